@@ -1,0 +1,1 @@
+//! Mesh generators, Gmsh in and VTK out.

@@ -1,0 +1,1 @@
+//! Focused ultrasound with high-order, matrix-free finite elements.
