@@ -1,1 +1,3 @@
 //! Mesh generators, Gmsh in and VTK out.
+
+pub mod generate;
