@@ -1,1 +1,7 @@
 //! Focused ultrasound with high-order, matrix-free finite elements.
+
+pub mod case;
+mod error;
+
+pub use case::Case;
+pub use error::{Error, Result};

@@ -1,0 +1,270 @@
+//! Every check of a case that needs no mesh.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use fem_core::Point;
+use fem_core::vector::norm;
+
+use super::{
+    Attenuation, BOX_FACES, Boundary, Case, Domain, Drive, Equation, Extent, Grid, Material, Region, Slab, Source,
+    SourceKind, suggest,
+};
+use crate::Result;
+
+/// The most materials, regions, sources, grids or probes in a case.
+const MAX_ENTRIES: usize = 10_000;
+const MAX_GRID_POINTS: f64 = (1u64 << 31) as f64;
+
+impl Case {
+    /// Checks all that can be checked without the mesh, and reports the first fault.
+    pub fn validate(&self) -> Result<()> {
+        let at = |table: String| Checker { case: self, table };
+        for (key, count) in [
+            ("materials", self.materials.len()),
+            ("medium.regions", self.medium.regions.len()),
+            ("sources", self.sources.len()),
+            ("outputs.grids", self.outputs.grids.len()),
+            ("outputs.probes", self.outputs.probes.len()),
+        ] {
+            if count > MAX_ENTRIES {
+                return Err(self.fault(key, format!("has {count} entries, and the limit is {MAX_ENTRIES}")));
+            }
+        }
+        at("domain".into()).domain()?;
+        at("solver".into()).solver()?;
+        for (name, material) in &self.materials {
+            at(format!("materials.{name}")).material(material)?;
+        }
+        at("medium".into()).material_name("background", &self.medium.background)?;
+        for (index, region) in self.medium.regions.iter().enumerate() {
+            at(format!("medium.regions.{index}")).region(region)?;
+        }
+        if self.sources.is_empty() {
+            return Err(self.fault("sources", "a case needs at least one source"));
+        }
+        for (index, source) in self.sources.iter().enumerate() {
+            at(format!("sources.{index}")).source(source)?;
+        }
+        for name in self.boundaries.keys() {
+            at("boundaries".into()).boundary_name(name, name)?;
+        }
+        at("outputs".into()).harmonics()?;
+        // Some file systems ignore letter case, and there one grid's file would replace another's.
+        let mut names = HashSet::new();
+        for (index, grid) in self.outputs.grids.iter().enumerate() {
+            at(format!("outputs.grids.{index}")).grid(grid, names.insert(grid.name.to_lowercase()))?;
+        }
+        let mut columns = HashSet::from(["time"]);
+        for (index, probe) in self.outputs.probes.iter().enumerate() {
+            let (check, name) = (at(format!("outputs.probes.{index}")), &probe.name);
+            check.require("name", is_printable(name), format!("{name:?} cannot head a column"))?;
+            check.require("name", columns.insert(name), format!("probes.csv already has a column named {name:?}"))?;
+            check.inside("position", probe.position)?;
+        }
+        Ok(())
+    }
+}
+
+/// Checks the keys of one table of a case.
+struct Checker<'a> {
+    case: &'a Case,
+    table: String,
+}
+
+/// The rules of each table.
+impl Checker<'_> {
+    fn domain(&self) -> Result<()> {
+        match self.case.domain {
+            Domain::Box { min, max } => {
+                self.finite("min", min)?;
+                self.finite("max", max)?;
+                let ordered = (0..3).all(|d| min[d] < max[d]);
+                self.require("max", ordered, format!("{max:?} m must exceed `min`, {min:?} m, on every axis"))
+            }
+            Domain::File { unit, .. } => self.positive("unit", [unit]),
+            Domain::Mesh(_) => Ok(()),
+        }
+    }
+
+    fn material(&self, material: &Material) -> Result<()> {
+        self.positive("sound_speed", [material.sound_speed])?;
+        self.positive("density", [material.density])?;
+        self.not_negative("diffusivity", material.diffusivity)?;
+        self.not_negative("beta", material.beta)?;
+        self.not_negative("b_over_a", material.b_over_a)?;
+        self.exclusive(("attenuation", material.attenuation), ("diffusivity", material.diffusivity))?;
+        self.exclusive(("beta", material.beta), ("b_over_a", material.b_over_a))?;
+        if let Some(Attenuation { value, at, power }) = material.attenuation {
+            self.not_negative("attenuation.value", [value])?;
+            self.positive("attenuation.at", [at])?;
+            self.within("attenuation.power", [power], 0.0..=2.0)?;
+            let supported = self.case.equation() == Equation::Linear || power == 2.0 || value == 0.0;
+            let message = format!("a power of {power} is not supported by this version in a Westervelt run, only 2");
+            self.require("attenuation.power", supported, message)?;
+        }
+        if let Some((other, _)) = self.case.materials.iter().find(|(_, other)| other.nonlinearity().is_some()) {
+            let message =
+                format!("is missing: `{other}` has `beta` or `b_over_a`, so all materials need one (0 will do)");
+            self.require("beta", material.nonlinearity().is_some(), message)?;
+        }
+        Ok(())
+    }
+
+    fn region(&self, region: &Region) -> Result<()> {
+        self.material_name("material", &region.material)?;
+        match region.extent {
+            Extent::Slab(Slab { from, to, .. }) => {
+                self.finite("slab.from", [from])?;
+                self.finite("slab.to", [to])?;
+                self.require("slab.to", from < to, format!("{to:?} m must exceed `from`, {from:?} m"))
+            }
+            Extent::Group(_) => {
+                self.require("group", self.corners().is_none(), "only a mesh has groups, and the domain is a box")
+            }
+        }
+    }
+
+    fn source(&self, source: &Source) -> Result<()> {
+        match source.kind {
+            SourceKind::Piston { position, direction, diameter } => self.aperture(position, direction, diameter)?,
+            SourceKind::Bowl { position, direction, diameter, curvature_radius: radius, hole_diameter: hole } => {
+                self.aperture(position, direction, diameter)?;
+                self.positive("curvature_radius", [radius])?;
+                self.not_negative("hole_diameter", [hole])?;
+                let message = format!("{diameter:?} m is more than twice the `curvature_radius`, {radius:?} m");
+                self.require("diameter", diameter <= 2.0 * radius, message)?;
+                let message = format!("{hole:?} m must be less than the `diameter`, {diameter:?} m");
+                self.require("hole_diameter", hole < diameter, message)?;
+            }
+            SourceKind::Boundary { ref boundary } => {
+                self.boundary_name("boundary", boundary)?;
+                let open = matches!(self.case.boundaries.get(boundary), None | Some(Boundary::Absorbing));
+                let message = format!("`{boundary}` is rigid or soft in [boundaries], so it cannot be a source too");
+                self.require("boundary", open, message)?;
+            }
+        }
+        self.positive("frequency", [source.frequency])?;
+        match source.drive {
+            Drive::Pressure(pressure) => self.positive("pressure", [pressure])?,
+            Drive::Velocity(velocity) => self.positive("velocity", [velocity])?,
+            Drive::Power(power) => self.positive("power", [power])?,
+        }
+        self.finite("phase", [source.phase])?;
+        self.within("cycles", source.cycles, 1.0..=1e6)
+    }
+
+    fn aperture(&self, position: Point, direction: Point, diameter: f64) -> Result<()> {
+        self.finite("position", position)?;
+        let message = format!("must have a finite length above zero, not {direction:?}");
+        self.require("direction", norm(direction).is_normal(), message)?;
+        self.positive("diameter", [diameter])
+    }
+
+    fn solver(&self) -> Result<()> {
+        let solver = &self.case.solver;
+        self.within("degree", solver.degree, 1..=8)?;
+        self.within("nodes_per_wavelength", solver.nodes_per_wavelength, 3.0..=1000.0)?;
+        self.positive("time_step", solver.time_step)?;
+        self.positive("end_time", solver.end_time)?;
+        self.within("steps", solver.steps, 1..=1_000_000_000)?;
+        self.exclusive(("end_time", solver.end_time), ("steps", solver.steps))?;
+        let nonlinear = self.case.materials.values().any(|material| material.nonlinearity().is_some());
+        let message = "\"westervelt\" needs `beta` or `b_over_a` in every material";
+        self.require("equation", nonlinear || self.case.equation() == Equation::Linear, message)
+    }
+
+    fn harmonics(&self) -> Result<()> {
+        let harmonics = self.case.outputs.harmonics;
+        self.within("harmonics", [harmonics], 1..=32)?;
+        let mixed = self.case.sources.windows(2).any(|pair| pair[0].frequency != pair[1].frequency);
+        let message = format!("{harmonics} harmonics need a Westervelt run (give `beta`) or several frequencies");
+        self.require("harmonics", harmonics == 1 || mixed || self.case.equation() == Equation::Westervelt, message)
+    }
+
+    fn grid(&self, grid: &Grid, unique: bool) -> Result<()> {
+        let &Grid { ref name, min, max, spacing } = grid;
+        let reserved = r#"/\:*?"<>|"#;
+        let safe = is_printable(name) && !name.starts_with('.') && !name.contains(|c| reserved.contains(c));
+        let message = format!("{name:?} cannot name a file: use 1 to 200 bytes, no leading dot and none of {reserved}");
+        self.require("name", safe && name.len() <= 200, message)?;
+        self.require("name", unique, format!("another grid is named {name:?}, if letter case is ignored"))?;
+        self.inside("min", min)?;
+        self.inside("max", max)?;
+        let ordered = (0..3).all(|d| min[d] <= max[d]);
+        self.require("max", ordered, format!("{max:?} m must not be below `min`, {min:?} m, on any axis"))?;
+        self.positive("spacing", spacing)?;
+        let points: f64 = grid.shape().iter().map(|&count| count as f64).product();
+        self.require("spacing", points <= MAX_GRID_POINTS, format!("gives {points:.2e} points, and the limit is 2^31"))
+    }
+}
+
+/// The rules that tables share. Those on numbers take an array or an `Option` of them.
+impl Checker<'_> {
+    fn require(&self, key: &str, holds: bool, message: impl Display) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.case.fault(&format!("{}.{key}", self.table), message)) }
+    }
+
+    fn each(&self, key: &str, values: impl IntoIterator<Item = f64>, rule: &str, holds: fn(f64) -> bool) -> Result<()> {
+        values.into_iter().try_for_each(|x| {
+            self.require(key, x.is_finite(), format_args!("must be a finite number, not {x}"))?;
+            self.require(key, holds(x), format_args!("must be {rule}, not {x:?}"))
+        })
+    }
+
+    fn finite(&self, key: &str, values: impl IntoIterator<Item = f64>) -> Result<()> {
+        self.each(key, values, "finite", f64::is_finite)
+    }
+
+    fn positive(&self, key: &str, values: impl IntoIterator<Item = f64>) -> Result<()> {
+        self.each(key, values, "positive", |x| x > 0.0)
+    }
+
+    fn not_negative(&self, key: &str, values: impl IntoIterator<Item = f64>) -> Result<()> {
+        self.each(key, values, "zero or positive", |x| x >= 0.0)
+    }
+
+    fn within<T>(&self, key: &str, values: impl IntoIterator<Item = T>, range: RangeInclusive<T>) -> Result<()>
+    where
+        T: PartialOrd + Display,
+    {
+        values.into_iter().try_for_each(|x| {
+            let (low, high) = (range.start(), range.end());
+            self.require(key, range.contains(&x), format_args!("must be from {low} to {high}, not {x}"))
+        })
+    }
+
+    fn exclusive<A, B>(&self, (first, a): (&str, Option<A>), (second, b): (&str, Option<B>)) -> Result<()> {
+        self.require(second, a.is_none() || b.is_none(), format_args!("`{second}` and `{first}` exclude each other"))
+    }
+
+    fn material_name(&self, key: &str, name: &str) -> Result<()> {
+        let materials = &self.case.materials;
+        if materials.contains_key(name) {
+            return Ok(());
+        }
+        self.require(key, false, format!("no material is named `{name}`; {}", suggest(name, materials.keys())))
+    }
+
+    fn boundary_name(&self, key: &str, name: &str) -> Result<()> {
+        let known = self.corners().is_none() || BOX_FACES.contains(&name);
+        self.require(key, known, format!("a box has no face `{name}`; {}", suggest(name, BOX_FACES)))
+    }
+
+    fn inside(&self, key: &str, point: Point) -> Result<()> {
+        self.finite(key, point)?;
+        let Some([min, max]) = self.corners() else { return Ok(()) };
+        let inside = (0..3).all(|d| (min[d] - point[d]).max(point[d] - max[d]) <= 1e-9 * (max[d] - min[d]));
+        self.require(key, inside, format_args!("{point:?} m is outside the domain, which spans {min:?} to {max:?} m"))
+    }
+
+    /// The corners of the domain, if it is a box.
+    fn corners(&self) -> Option<[Point; 2]> {
+        if let Domain::Box { min, max } = self.case.domain { Some([min, max]) } else { None }
+    }
+}
+
+fn is_printable(name: &str) -> bool {
+    !name.trim().is_empty() && !name.contains(char::is_control)
+}
