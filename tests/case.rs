@@ -183,6 +183,7 @@ fn faults_in_a_file_show_their_line() {
         ("[domain]", "[domain]\nunit = 'mm'", 2, "`unit` is for a mesh"),
         ("density = 1850", "density = 1850,5", 11, "decimal point"),
         ("power = 1 }", "power = 1,1 }", 12, "decimal point"),
+        ("density = 1850", "density =\u{a0}1850", 11, "typographic space, quote or minus (U+00A0)"),
         ("density = 1850", "", 9, "missing key `density`"),
         ("density = 1850", "density = 1850\ndensity = 1900", 12, "duplicate key"),
         ("background = \"water\"", "background = \"Water\"", 15, "did you mean `water`?"),

@@ -96,7 +96,11 @@ fn syntax_fault(origin: &Origin, text: &str, error: &toml::de::Error) -> Error {
     let span = error.span().unwrap_or_default();
     let line = text.split('\n').nth(text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()).unwrap_or("");
     let comma = line.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']));
-    let hint = if comma && !line.contains('[') { "; a number takes a decimal point, and no comma" } else { "" };
+    let hint = match line.chars().find(|&c| (c.is_whitespace() && !c.is_ascii()) || "“”‘’−".contains(c)) {
+        Some(c) => format!("; the line has a typographic space, quote or minus (U+{:04X})", u32::from(c)),
+        None if comma && !line.contains('[') => "; a number takes a decimal point, and no comma".into(),
+        None => String::new(),
+    };
     origin.fault_at(span, format!("not valid TOML: {}{hint}", error.message()))
 }
 
