@@ -2,6 +2,9 @@
 
 pub mod case;
 mod error;
+pub mod exact;
+#[allow(dead_code)]
+mod picture;
 
 pub use case::Case;
 pub use error::{Error, Result};
