@@ -1,0 +1,186 @@
+//! VTK's XML formats, with the numbers appended as raw bytes.
+//!
+//! Arguments that do not fit together give an error of the kind [`io::ErrorKind::InvalidInput`], before anything is
+//! written. Data goes out in a few large writes, so a plain [`std::fs::File`] needs no buffer.
+
+use std::io::{self, Write};
+
+use bytemuck::cast_slice;
+use fem_core::Point;
+use fem_core::vector::unravel;
+use rayon::prelude::*;
+
+/// A named array with one value for each point.
+#[derive(Clone, Copy, Debug)]
+pub struct Array<'a> {
+    name: &'a str,
+    type_name: &'static str,
+    components: usize,
+    count: usize,
+    bytes: &'a [u8],
+}
+
+impl<'a> Array<'a> {
+    /// The name may be any text without control characters.
+    pub fn new<T: Scalar>(name: &'a str, values: &'a [T]) -> Self {
+        Self { name, type_name: T::NAME, components: 1, count: values.len(), bytes: cast_slice(values) }
+    }
+}
+
+/// A type of number that an [`Array`] can hold.
+pub trait Scalar: bytemuck::NoUninit {
+    /// What VTK calls it.
+    const NAME: &'static str;
+}
+
+impl Scalar for f32 {
+    const NAME: &'static str = "Float32";
+}
+
+impl Scalar for f64 {
+    const NAME: &'static str = "Float64";
+}
+
+impl Scalar for u8 {
+    const NAME: &'static str = "UInt8";
+}
+
+impl Scalar for u32 {
+    const NAME: &'static str = "UInt32";
+}
+
+impl Scalar for i64 {
+    const NAME: &'static str = "Int64";
+}
+
+/// Writes a `.vti` file: arrays on a regular grid of `shape` points, first axis fastest.
+pub fn write_image(
+    out: impl Write,
+    origin: Point,
+    spacing: Point,
+    shape: [usize; 3],
+    arrays: &[Array],
+) -> io::Result<()> {
+    let finite = origin.iter().chain(&spacing).all(|x| x.is_finite());
+    require(finite, || format!("an image cannot have the origin {origin:?} and the spacing {spacing:?}"))?;
+    let fits = shape.iter().all(|n| (1..=i32::MAX as usize).contains(n));
+    require(fits, || format!("an image cannot have the shape {shape:?}"))?;
+    check(arrays, shape.into_iter().fold(1, usize::saturating_mul))?;
+
+    let extent = shape.map(|n| format!("0 {}", n - 1)).join(" ");
+    // Rust prints the shortest digits that read back as the same number.
+    let [origin, spacing] = [origin, spacing].map(|point| point.map(|x| format!("{x:?}")).join(" "));
+    let dataset = format!(r#" WholeExtent="{extent}" Origin="{origin}" Spacing="{spacing}""#);
+    write_file(out, "ImageData", &dataset, &format!(r#" Extent="{extent}""#), &[("PointData", arrays)])
+}
+
+/// Writes a `.vtu` file of Lagrange hexahedra.
+///
+/// `connectivity` holds `(degree + 1)^3` indices into `points` for each cell, first axis fastest. VTK takes a cell's
+/// nodes to be evenly spaced in the reference cube.
+pub fn write_lagrange(
+    out: impl Write,
+    degree: usize,
+    points: &[Point],
+    connectivity: &[u32],
+    arrays: &[Array],
+) -> io::Result<()> {
+    const LAGRANGE_HEXAHEDRON: u8 = 72;
+    let (each, entries) = (degree.saturating_add(1).saturating_pow(3), connectivity.len());
+    let whole = degree > 0 && entries > 0 && entries % each == 0;
+    require(whole, || format!("{entries} indices do not make whole cells of degree {degree}"))?;
+    let last = connectivity.par_iter().max().map_or(0, |&last| last as usize);
+    require(last < points.len(), || format!("a cell has point {last}, but there are {} points", points.len()))?;
+    check(arrays, points.len())?;
+
+    let (cells, order) = (entries / each, node_order(degree));
+    let mut reordered = vec![0; entries];
+    reordered.par_chunks_mut(each).zip(connectivity.par_chunks(each)).for_each(|(target, source)| {
+        target.iter_mut().zip(&order).for_each(|(node, &q)| *node = source[q]);
+    });
+    let offsets: Vec<i64> = (1..=cells).map(|cell| (cell * each) as i64).collect();
+    let types = vec![LAGRANGE_HEXAHEDRON; cells];
+    let topology =
+        [Array::new("connectivity", &reordered), Array::new("offsets", &offsets), Array::new("types", &types)];
+    let geometry = [Array { components: 3, ..Array::new("Points", points.as_flattened()) }];
+    let piece = format!(r#" NumberOfPoints="{}" NumberOfCells="{cells}""#, points.len());
+    write_file(
+        out,
+        "UnstructuredGrid",
+        "",
+        &piece,
+        &[("PointData", arrays), ("Points", &geometry), ("Cells", &topology)],
+    )
+}
+
+/// For each node of VTK's Lagrange hexahedron, its index in the lattice.
+fn node_order(degree: usize) -> Vec<usize> {
+    // The corners, edges, faces and inside in the order of file version 2.2. Each has a sign for each axis: the low
+    // end, the high end, or between them. Within a part, nodes keep the lattice's order.
+    const PARTS: &str = "000 100 110 010 001 101 111 011 *00 1*0 *10 0*0 *01 1*1 *11 0*1 00* 10* 11* 01* \
+                         0** 1** *0* *1* **0 **1 ***";
+    let sign = |i| match i {
+        0 => b'0',
+        _ if i == degree => b'1',
+        _ => b'*',
+    };
+    let mut order: Vec<usize> = (0..(degree + 1).pow(3)).collect();
+    order.sort_by_cached_key(|&q| {
+        PARTS.split(' ').position(|part| part.as_bytes() == unravel(q, [degree + 1; 3]).map(sign))
+    });
+    order
+}
+
+/// Writes a data set of one piece. `dataset` and `piece` are those elements' attributes.
+fn write_file(
+    mut out: impl Write,
+    kind: &str,
+    dataset: &str,
+    piece: &str,
+    parts: &[(&str, &[Array])],
+) -> io::Result<()> {
+    let byte_order = if cfg!(target_endian = "little") { "LittleEndian" } else { "BigEndian" };
+    let mut xml = Vec::new();
+    writeln!(xml, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(xml, r#"<VTKFile type="{kind}" version="2.2" byte_order="{byte_order}" header_type="UInt64">"#)?;
+    writeln!(xml, "<{kind}{dataset}>\n<Piece{piece}>")?;
+    let mut offset = 0;
+    for &(part, arrays) in parts {
+        // Viewers colour by the array named as the scalars.
+        match arrays.first().filter(|_| part == "PointData") {
+            Some(first) => writeln!(xml, r#"<{part} Scalars="{}">"#, escape(first.name))?,
+            None => writeln!(xml, "<{part}>")?,
+        }
+        for Array { name, type_name, components, bytes, .. } in arrays {
+            write!(xml, r#"<DataArray type="{type_name}" Name="{}" "#, escape(name))?;
+            writeln!(xml, r#"NumberOfComponents="{components}" format="appended" offset="{offset}"/>"#)?;
+            offset += size_of::<u64>() + bytes.len();
+        }
+        writeln!(xml, "</{part}>")?;
+    }
+    write!(xml, "</Piece>\n</{kind}>\n<AppendedData encoding=\"raw\">\n_")?;
+    out.write_all(&xml)?;
+    for array in parts.iter().flat_map(|part| part.1) {
+        out.write_all(&(array.bytes.len() as u64).to_ne_bytes())?;
+        out.write_all(array.bytes)?;
+    }
+    out.write_all(b"\n</AppendedData>\n</VTKFile>\n")?;
+    out.flush()
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+fn check(arrays: &[Array], points: usize) -> io::Result<()> {
+    for (i, &Array { name, count, .. }) in arrays.iter().enumerate() {
+        require(count == points, || format!("array {name:?} has {count} values for {points} points"))?;
+        require(!name.is_empty() && !name.contains(char::is_control), || format!("{name:?} cannot name an array"))?;
+        require(arrays[..i].iter().all(|other| other.name != name), || format!("two arrays are named {name:?}"))?;
+    }
+    Ok(())
+}
+
+fn require(holds: bool, message: impl FnOnce() -> String) -> io::Result<()> {
+    if holds { Ok(()) } else { Err(io::Error::new(io::ErrorKind::InvalidInput, message())) }
+}
