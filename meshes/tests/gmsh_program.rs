@@ -96,9 +96,9 @@ fn elements_of_every_order_keep_their_shape() {
     if !has_gmsh() {
         return;
     }
-    // Gmsh 4.8 crashes on incomplete elements above order 4.
+    // Gmsh 4.8 crashes on incomplete elements above order 4, and is very slow on tetrahedra of high order.
     let incomplete = [HEXAHEDRA, "Mesh.SecondOrderIncomplete = 1;\n"].concat();
-    for (cells, highest) in [(HEXAHEDRA, 9), (&incomplete, 4), ("Transfinite Curve{:} = 2;\n", 10)] {
+    for (cells, highest) in [(HEXAHEDRA, 9), (&incomplete, 4), ("Transfinite Curve{:} = 2;\n", 6)] {
         for order in 2..=highest {
             let file = gmsh("cube.geo", [CUBE, cells].concat(), &format!("-3 -format msh22 -order {order}"));
             let straight = read_bytes(&file).unwrap();

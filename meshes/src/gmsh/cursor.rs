@@ -110,9 +110,10 @@ impl<'a> Cursor<'a> {
     }
 
     /// A count, or the tag of a node or an element.
+    #[inline]
     pub fn size(&mut self, what: &str) -> Parsed<u64> {
         match self.encoding {
-            Encoding::Ascii => self.text(what),
+            Encoding::Ascii => self.digits().map_or_else(|| self.text(what), Ok),
             Encoding::Binary32 => self.take().map(u32::from_le_bytes).map(u64::from),
             Encoding::Binary64 => self.take().map(u64::from_le_bytes),
         }
@@ -131,6 +132,20 @@ impl<'a> Cursor<'a> {
         let bytes = self.rest().first_chunk().ok_or_else(|| self.cut_off())?;
         (self.start, self.offset) = (self.offset, self.offset + N);
         Ok(*bytes)
+    }
+
+    /// A word of plain digits, which most of an ASCII file is, in one pass. Up to 19 of them cannot overflow.
+    #[inline]
+    fn digits(&mut self) -> Option<u64> {
+        let (rest, mut value) = (self.skip_blanks().ok()?, 0);
+        for (length, &byte) in rest.iter().take(19).enumerate() {
+            if byte.is_ascii_whitespace() {
+                self.offset += length;
+                return Some(value);
+            }
+            value = 10 * value + u64::from(char::from(byte).to_digit(10)?);
+        }
+        None
     }
 
     /// Moves to the next thing that is not white space, and gives the file from there on.

@@ -72,7 +72,11 @@ pub(super) fn contents(cursor: &mut Cursor) -> Parsed<Contents> {
         cursor.close_section()?;
         has_elements |= section == b"Elements";
     }
-    if has_elements { Ok(contents) } else { Err(cursor.fault("the file is cut off: it has no $Elements section")) }
+    if has_elements {
+        Ok(contents)
+    } else {
+        Err(cursor.fault("the file is cut off or holds no mesh: it has no $Elements section"))
+    }
 }
 
 /// Reads up to the end of the `$MeshFormat` section, and sets the cursor's encoding.
