@@ -133,21 +133,24 @@ impl<'a> Volume<'a> {
 
     fn corners(&self) -> Vec<[u32; 8]> {
         let (count, Template { sites, cells, .. }) = (self.batch.kind.shape.corners(), self.template);
-        let vertices: Vec<u32> = self.distinct.iter().flat_map(|&e| &self.nodes_of(e)[..count]).copied().collect();
+        let mut vertices = vec![0; self.distinct.len() * count];
+        let elements = vertices.par_chunks_mut(count).zip(&self.distinct);
+        elements.for_each(|(vertices, &element)| vertices.copy_from_slice(&self.nodes_of(element)[..count]));
         let numbers = number(&vertices, count, sites);
-        numbers
-            .chunks(sites.len())
-            .flat_map(|numbers| cells.iter().map(|cell| cell.map(|site| numbers[site])))
-            .collect()
+        let corners = |i: usize| cells[i % cells.len()].map(|site| numbers[i / cells.len() * sites.len() + site]);
+        (0..self.distinct.len() * cells.len()).into_par_iter().map(corners).collect()
     }
 
     fn points(&self, positions: &[Point]) -> Vec<Point> {
         let stencils = &self.template.stencils;
         let mut points = vec![[0.0; 3]; self.distinct.len() * stencils.len()];
-        points.par_chunks_mut(stencils.len()).zip(&self.distinct).for_each(|(points, &element)| {
-            let nodes = self.nodes_of(element);
+        let elements = points.par_chunks_mut(stencils.len()).zip(&self.distinct);
+        elements.for_each_init(Vec::new, |nodes, (points, &element)| {
+            // A loop that only gathers lets the cache misses of a shuffled file overlap.
+            nodes.clear();
+            nodes.extend(self.nodes_of(element).iter().map(|&node| positions[node as usize]));
             for (point, stencil) in points.iter_mut().zip(stencils) {
-                *point = stencil.iter().fold([0.0; 3], |sum, &(i, w)| add_scaled(sum, w, positions[nodes[i] as usize]));
+                *point = stencil.iter().fold([0.0; 3], |sum, &(i, weight)| add_scaled(sum, weight, nodes[i]));
             }
         });
         points

@@ -29,21 +29,22 @@ pub(super) fn number(vertices: &[u32], corners: usize, sites: &[Site]) -> Vec<u3
     vertices.iter().for_each(|&vertex| renumbered[vertex as usize] = 1);
     renumbered.iter_mut().filter(|used| **used == 1).for_each(|number| *number = fresh());
 
-    let mut numbers = Vec::with_capacity(vertices.len() / corners * sites.len());
-    let mut shared: Vec<([(u32, u32); 4], u32)> = Vec::new();
-    for element in vertices.chunks_exact(corners) {
-        for site in sites {
-            numbers.push(match site[..] {
-                [(corner, _)] => renumbered[element[corner] as usize],
-                _ if site.len() == corners => fresh(),
-                _ => {
-                    let weights = site.iter().map(|&(corner, weight)| (element[corner], weight));
-                    shared.push((sorted(weights, (u32::MAX, 0)), numbers.len() as u32));
-                    0
-                }
-            });
-        }
-    }
+    let mut numbers = vec![0; vertices.len() / corners * sites.len()];
+    numbers.par_chunks_mut(sites.len()).zip(vertices.par_chunks(corners)).for_each(|(numbers, element)| {
+        let on_corners = numbers.iter_mut().zip(sites).filter(|(_, site)| site.len() == 1);
+        on_corners.for_each(|(number, site)| *number = renumbered[element[site[0].0] as usize]);
+    });
+
+    // A site with weight on every corner is inside its element. The rest lie on edges and faces.
+    let (inner, outer): (Vec<usize>, Vec<usize>) =
+        (0..sites.len()).filter(|&s| sites[s].len() > 1).partition(|&s| sites[s].len() == corners);
+    numbers.chunks_mut(sites.len()).for_each(|numbers| inner.iter().for_each(|&s| numbers[s] = fresh()));
+    let key = |i: usize| {
+        let (element, s) = (i / outer.len(), outer[i % outer.len()]);
+        let weights = sites[s].iter().map(|&(corner, weight)| (vertices[element * corners + corner], weight));
+        (sorted::<_, 4>(weights, (u32::MAX, 0)), (element * sites.len() + s) as u32)
+    };
+    let mut shared: Vec<_> = (0..vertices.len() / corners * outer.len()).into_par_iter().map(key).collect();
     shared.par_sort_unstable();
     for copies in shared.chunk_by(|a, b| a.0 == b.0) {
         let number = fresh();
