@@ -13,7 +13,7 @@ use meshes::gmsh::{Import, read};
 /// Passes on what a test needs from outside, and says so past the capture of output if it is missing.
 fn need<T>(found: Option<T>, what: &str) -> Option<T> {
     if found.is_none() {
-        writeln!(std::io::stderr(), "skipped: needs {what}").unwrap();
+        std::io::stderr().write_all(format!("skipped: needs {what}\n").as_bytes()).unwrap();
     }
     found
 }
@@ -25,7 +25,7 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 }
 
 pub fn python() -> Option<Command> {
-    need(std::env::var_os("SONOFEM_PYTHON").map(Command::new), "SONOFEM_PYTHON, a Python with numpy and vtk")
+    need(std::env::var_os("SONOFEM_PYTHON").map(Command::new), "SONOFEM_PYTHON, a Python with vtk")
 }
 
 pub fn has_gmsh() -> bool {
