@@ -4,10 +4,12 @@
 //! fastest, so corner `c` is at `(c & 1, c >> 1 & 1, c >> 2)`.
 
 mod shape;
+mod topology;
 
 use rayon::prelude::*;
 
 pub use shape::{Jacobian, MAX_ORDER};
+pub(crate) use topology::Adjacency;
 
 use crate::basis::{Lagrange, Rule};
 use crate::vector::{self, Point, ravel, unravel};
@@ -73,6 +75,9 @@ impl Mesh {
         let (cells, each) = (corners.len(), (order + 1).pow(3));
         if cells == 0 || points.len() != cells * each {
             return invalid(format!("a mesh needs cells with {each} points each: got {cells} and {}", points.len()));
+        }
+        if let Some(vertex) = corners.as_flattened().iter().find(|&&v| v as usize > 8 * points.len() + (1 << 20)) {
+            return invalid(format!("vertex number {vertex} is far beyond the size of the mesh"));
         }
         let strays = |g: &&Group| {
             g.cells.iter().any(|&c| c as usize >= cells)
@@ -150,6 +155,18 @@ impl Mesh {
             self.jacobians(cell, &points).iter().enumerate().map(|(q, j)| weight(q) * j.determinant()).sum()
         };
         (0..self.cells()).into_par_iter().map(volume).collect::<Vec<_>>().iter().sum()
+    }
+
+    /// The area of a face.
+    pub fn area(&self, face: Face) -> f64 {
+        let Rule { points, weights } = Rule::gauss(self.order() + 3);
+        let (axis, n) = (face.axis(), points.len());
+        let share = |q: usize| {
+            let mut xi = [f64::from(face.side % 2); 3];
+            (xi[(axis + 1) % 3], xi[(axis + 2) % 3]) = (points[q % n], points[q / n]);
+            weights[q % n] * weights[q / n] * vector::norm(self.map(face.cell as usize, xi).1.cofactors()[axis])
+        };
+        (0..n * n).map(share).sum()
     }
 
     /// The mesh with every coordinate multiplied by a positive `factor`.

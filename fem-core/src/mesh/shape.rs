@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use super::Mesh;
 use crate::basis::contract;
-use crate::vector::{Point, add_scaled, cross, dot, norm, sub, unravel};
+use crate::vector::{Point, add_scaled, bounds, cross, dot, norm, sub};
 
 /// The highest polynomial order of a cell's shape.
 pub const MAX_ORDER: usize = 10;
@@ -95,9 +95,32 @@ impl Mesh {
         (0..count.pow(3)).map(|q| Jacobian(from_fn(|axis| from_fn(|d| entries[d][axis][q])))).collect()
     }
 
-    /// The positions of the lattice that has `coordinates` along each reference axis of a cell.
-    pub fn positions(&self, cell: usize, coordinates: &[f64]) -> Vec<Point> {
-        let shape = [coordinates.len(); 3];
-        (0..shape[0].pow(3)).map(|q| self.position(cell, unravel(q, shape).map(|i| coordinates[i]))).collect()
+    /// The reference point at which a cell reaches `point`, if it does.
+    pub fn invert(&self, cell: usize, point: Point) -> Option<Point> {
+        // A point meant to lie on a wall may miss it by the rounding of the file that held the mesh.
+        const SLACK: f64 = 1e-5;
+        let mut xi = [0.5; 3];
+        for _ in 0..30 {
+            let (position, jacobian) = self.map(cell, xi);
+            let (miss, scale) = (sub(point, position), 1.0 / jacobian.determinant());
+            let step = jacobian.cofactors().map(|cofactor| dot(cofactor, miss) * scale);
+            // Beyond the cell its map may fold, so the search stays close to it.
+            let next: Point = from_fn(|d| (xi[d] + step[d]).clamp(-0.02, 1.02));
+            let moved = norm(sub(next, xi));
+            xi = next;
+            let outside = xi.iter().map(|x| (x - 0.5).abs() - 0.5).fold(0.0, f64::max);
+            if moved < 1e-7 || moved < 0.1 * outside {
+                return (outside < SLACK).then(|| xi.map(|x| x.clamp(0.0, 1.0)));
+            }
+        }
+        None
+    }
+
+    /// The lowest and highest corner of a box that holds a cell.
+    pub fn cell_bounds(&self, cell: usize) -> [Point; 2] {
+        let [low, high] = bounds(self.cell_points(cell).iter().copied());
+        // A curved cell bulges between its points.
+        let margin = norm(sub(high, low)) * if self.order() == 1 { 1e-5 } else { 0.1 };
+        [low.map(|x| x - margin), high.map(|x| x + margin)]
     }
 }

@@ -1,0 +1,263 @@
+//! Runs a pass's pointwise part on ranges of nodes.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use rayon::prelude::*;
+
+use super::pointwise::Instruction;
+use super::simd::{Aligned, Loops, MAX_LANES, Scalar, flushing_subnormals};
+use crate::Field;
+use crate::pass::{Coefficient, Op, PAGE, Program, Reduction};
+
+/// The most nodes in a run.
+pub const RUN: usize = 512;
+/// The fewest nodes that an instruction can work on.
+const LEAST: usize = 2 * MAX_LANES;
+/// The distance between buffers. It is no power of two, so that they fall in different cache sets.
+const PITCH: usize = RUN + 3 * MAX_LANES;
+
+/// A coefficient's stored values in the working precision. Those of the fastest axis repeat for a run's length.
+pub fn convert<T: Scalar>(coefficient: &Coefficient) -> Arc<[T]> {
+    let values = coefficient.values();
+    let extra = if matches!(coefficient, Coefficient::Line(line) if line.stride == 1) { RUN } else { 0 };
+    (0..values.len() + extra)
+        .into_par_iter()
+        .map(|i| T::of(*values.get(i).unwrap_or_else(|| &values[i % values.len()])))
+        .collect()
+}
+
+/// One run of a pass.
+pub struct Job<'a, T> {
+    pub loops: &'a dyn Loops<T>,
+    pub program: &'a Program,
+    pub instructions: Vec<(usize, Instruction<T>)>,
+    pub coefficients: &'a [Arc<[T]>],
+    /// Each of the program's fields, which the back end has borrowed mutably for the job.
+    pub fields: Vec<(Field, *mut T)>,
+    pub spare: &'a Mutex<Vec<Scratch<T>>>,
+}
+
+// SAFETY: tasks use the fields' pointers on ranges of nodes that do not overlap, and only read the inputs.
+unsafe impl<T: Scalar> Sync for Job<'_, T> {}
+
+/// A thread's working memory, kept from one pass to the next.
+#[derive(Default)]
+pub struct Scratch<T> {
+    buffers: Aligned<T>,
+    pub sweep: Aligned<T>,
+}
+
+impl<T: Scalar> Job<'_, T> {
+    pub fn pointer(&self, field: Field) -> *mut T {
+        self.fields.iter().find(|entry| entry.0 == field).expect("the job has all of its program's fields").1
+    }
+
+    /// Runs `count` tasks in parallel, each with an updater and `room` values of scratch for its sweep, and returns
+    /// the reductions.
+    pub fn tasks(
+        &self,
+        count: usize,
+        room: usize,
+        task: &(dyn Fn(usize, &mut Updater<T>, &mut Aligned<T>) + Sync),
+    ) -> Vec<f64> {
+        let spare = || self.spare.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let run = |index| {
+            let mut scratch = spare().pop().unwrap_or_default();
+            for (buffer, length) in [(&mut scratch.buffers, self.program.ops.len() * PITCH), (&mut scratch.sweep, room)]
+            {
+                if buffer.len() < length {
+                    *buffer = Aligned::zeros(length);
+                }
+            }
+            let mut updater = Updater::new(self, &mut scratch.buffers);
+            flushing_subnormals(|| task(index, &mut updater, &mut scratch.sweep));
+            let results = updater.results;
+            spare().push(scratch);
+            results
+        };
+        let parts: Vec<Vec<f64>> = (0..count).into_par_iter().with_max_len(1).map(run).collect();
+        let reduce = |(i, &(reduction, _)): (usize, &(Reduction, usize))| {
+            parts.iter().fold(0.0, |all, part| reduction.combine(all, part[i]))
+        };
+        self.program.reductions.iter().enumerate().map(reduce).collect()
+    }
+}
+
+/// Where a step's values come from, if no instruction gives them.
+enum Source<'a, T> {
+    Field(*const T),
+    Applied(usize),
+    /// With what its buffer held for the last run, if that can be told.
+    Coefficient(&'a Coefficient, &'a [T], Option<u64>),
+}
+
+/// Updates nodes for one thread. Steps that depend only on coefficients are skipped while those stay the same.
+pub struct Updater<'a, T> {
+    job: &'a Job<'a, T>,
+    /// [`PITCH`] values for each step.
+    buffers: *mut T,
+    sources: Vec<(usize, Source<'a, T>)>,
+    stores: Vec<(usize, *mut T)>,
+    operands: Vec<*const T>,
+    changed: Vec<bool>,
+    /// The length of the last run.
+    length: usize,
+    results: Vec<f64>,
+}
+
+impl<'a, T: Scalar> Updater<'a, T> {
+    fn new(job: &'a Job<'a, T>, buffers: &'a mut Aligned<T>) -> Self {
+        let (program, buffers) = (job.program, buffers.pointer());
+        let source = |(step, op): (usize, &Op)| match *op {
+            Op::Load(field) => Some((step, Source::Field(job.pointer(field)))),
+            Op::Applied(index) => Some((step, Source::Applied(index))),
+            Op::Coefficient(i) => {
+                Some((step, Source::Coefficient(&program.coefficients[i], &job.coefficients[i], None)))
+            }
+            _ => None,
+        };
+        Self {
+            job,
+            buffers,
+            sources: program.ops.iter().enumerate().filter_map(source).collect(),
+            stores: program.stores.iter().map(|&(field, step)| (step, job.pointer(field))).collect(),
+            operands: (0..program.ops.len()).map(|step| buffers.wrapping_add(step * PITCH).cast_const()).collect(),
+            changed: vec![true; program.ops.len()],
+            length: 0,
+            results: vec![0.0; program.reductions.len()],
+        }
+    }
+
+    /// Updates a range of nodes. The operator's results for input `c` start at `applied + c * pitch`.
+    ///
+    /// # Safety
+    /// The nodes must lie in the fields, no other task may update them, and `applied` must be valid for them.
+    pub unsafe fn update(&mut self, nodes: Range<usize>, applied: *const T, pitch: usize) {
+        let length = nodes.len().div_ceil(nodes.len().div_ceil(RUN).max(1)).max(1);
+        for start in nodes.clone().step_by(length) {
+            // SAFETY: the caller's promise.
+            unsafe { self.run(start, length.min(nodes.end - start), applied.wrapping_add(start - nodes.start), pitch) };
+        }
+    }
+
+    unsafe fn run(&mut self, start: usize, length: usize, applied: *const T, pitch: usize) {
+        let fresh = std::mem::replace(&mut self.length, length) != length;
+        for (step, source) in &mut self.sources {
+            // SAFETY: each step has a buffer of its own.
+            let buffer = unsafe { std::slice::from_raw_parts_mut(self.buffers.add(*step * PITCH), length) };
+            let (mut values, changed) = match source {
+                Source::Field(field) => (field.wrapping_add(start), true),
+                Source::Applied(index) => (applied.wrapping_add(*index * pitch), true),
+                Source::Coefficient(coefficient, stored, held) => {
+                    let before = held.take().filter(|_| !fresh);
+                    let values;
+                    (values, *held) = fetch(coefficient, stored, start, buffer, before);
+                    (values, held.is_none() || *held != before)
+                }
+            };
+            // A short run is padded by what its buffers happen to hold. And a store must not change the values
+            // that a later store of the same run copies.
+            if (length < LEAST || self.stores.iter().any(|store| store.0 == *step)) && values != buffer.as_ptr() {
+                // SAFETY: the source is valid for the run.
+                buffer.copy_from_slice(unsafe { std::slice::from_raw_parts(values, length) });
+                values = buffer.as_ptr();
+            }
+            (self.operands[*step], self.changed[*step]) = (values, changed);
+        }
+        for (step, instruction) in &self.job.instructions {
+            self.changed[*step] = fresh || instruction.any_operand(|operand| self.changed[operand]);
+            if self.changed[*step] {
+                // SAFETY: the operands were set above or by earlier instructions, and none is this step's buffer.
+                unsafe {
+                    self.job.loops.execute(
+                        instruction,
+                        &self.operands,
+                        self.buffers.add(step * PITCH),
+                        length.max(LEAST),
+                    )
+                };
+            }
+        }
+        for (result, &(reduction, step)) in self.results.iter_mut().zip(&self.job.program.reductions) {
+            // SAFETY: the step's values are valid for the run.
+            let values = unsafe { std::slice::from_raw_parts(self.operands[step], length) };
+            *result = reduction.combine(*result, reduce(reduction, values));
+        }
+        for &(step, field) in &self.stores {
+            // SAFETY: the values are in a buffer, and the run's nodes are this task's alone.
+            unsafe { std::ptr::copy_nonoverlapping(self.operands[step], field.add(start), length) };
+        }
+    }
+}
+
+/// A coefficient's values for the run that starts at a node, in `buffer` if they are not stored in a row. Also a
+/// key that is the same whenever the values are, if there is a cheap one; `before` is the last run's.
+#[inline]
+fn fetch<T: Scalar>(
+    coefficient: &Coefficient,
+    stored: &[T],
+    start: usize,
+    buffer: &mut [T],
+    before: Option<u64>,
+) -> (*const T, Option<u64>) {
+    // The coefficient is a row of pieces, which lines and pages find in their own ways.
+    let (size, last) = match coefficient {
+        Coefficient::Line(line) if line.stride == 1 => {
+            let offset = start % line.values.len();
+            return (stored[offset..].as_ptr(), Some(offset as u64));
+        }
+        Coefficient::Line(line) => (line.stride, start + buffer.len() - 1),
+        Coefficient::Nodal(pages) if !pages.table.is_empty() => (PAGE, start + buffer.len() - 1),
+        _ => return (stored[start..].as_ptr(), None),
+    };
+    let pieces = start / size..last / size + 1;
+    let level = match coefficient {
+        Coefficient::Nodal(pages) => {
+            let (table, first) = (&pages.table[pieces.clone()], pages.table[pieces.start]);
+            ((first as usize) < pages.flat && table.iter().all(|&page| page == first))
+                .then(|| stored[first as usize * PAGE])
+        }
+        _ => Some(stored[pieces.start % stored.len()])
+            .filter(|&first| pieces.clone().skip(1).all(|i| stored[i % stored.len()] == first)),
+    };
+    let key = level.map(|value| value.into().to_bits());
+    match level {
+        Some(_) if key == before => {}
+        Some(value) => buffer.fill(value),
+        None => {
+            for piece in pieces {
+                let nodes = start.max(piece * size)..(last + 1).min((piece + 1) * size);
+                let part = &mut buffer[nodes.start - start..nodes.end - start];
+                match coefficient {
+                    Coefficient::Nodal(pages) => {
+                        part.copy_from_slice(
+                            &stored[pages.table[piece] as usize * PAGE + nodes.start % PAGE..][..nodes.len()],
+                        );
+                    }
+                    _ => part.fill(stored[piece % stored.len()]),
+                }
+            }
+        }
+    }
+    (buffer.as_ptr(), key)
+}
+
+/// Reduces in separate lanes, so that the loop needs no result of its last turn.
+fn reduce<T: Scalar>(reduction: Reduction, values: &[T]) -> f64 {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let (mut sums, mut largest) = ([0.0; 8], [0.0; 8]);
+    for chunk in chunks {
+        for lane in 0..8 {
+            let value: f64 = chunk[lane].into();
+            sums[lane] += value;
+            largest[lane] = if value.abs() > largest[lane] { value.abs() } else { largest[lane] };
+        }
+    }
+    // The sums keep a NaN, which a comparison drops.
+    let lanes = if reduction == Reduction::Sum || sums.iter().any(|sum| sum.is_nan()) { sums } else { largest };
+    lanes
+        .into_iter()
+        .chain(rest.iter().map(|&value| value.into()))
+        .fold(0.0, |all, value| reduction.combine(all, value))
+}

@@ -1,0 +1,261 @@
+//! Numbers the nodes of any hexahedral mesh from its topology.
+//!
+//! A cell has 27 entities: 8 vertices, 12 edges, 6 faces and its inside. Entity `a + 3 b + 9 c` lies at the low end
+//! of an axis for the digit 0, spans it for 1 and lies at its high end for 2. Cells are put in an order that keeps
+//! neighbours close, and that order is cut into patches. An entity belongs to the last cell that touches it, so
+//! once a sweep has passed a patch, all nodes up to the patch's last have their whole sums.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::MAX_NODES;
+use crate::mesh::{Adjacency, Mesh};
+use crate::vector::{Point, bounds, ravel, unravel};
+use crate::{Error, Result};
+
+/// Where an entity's nodes are: the cell's node `(i, j, k)` is `base + i s[0] + j s[1] + k s[2]`, modulo 2^32.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Block {
+    /// The number that the cell's node `(0, 0, 0)` would have.
+    pub base: u32,
+    /// The steps `s`.
+    pub strides: [i8; 3],
+}
+
+impl Block {
+    #[inline]
+    fn node(self, at: [usize; 3]) -> u32 {
+        self.base.wrapping_add_signed((0..3).map(|d| at[d] as i32 * i32::from(self.strides[d])).sum())
+    }
+
+    /// The block with `strides` that gives the cell's node `at` the number `node`.
+    fn through(at: [usize; 3], node: u32, strides: [i8; 3]) -> Self {
+        Self { base: node.wrapping_sub(Self { base: 0, strides }.node(at)), strides }
+    }
+}
+
+/// Neighbouring cells that fit in a cache, and the nodes that they are the last to touch.
+#[derive(Clone, Debug)]
+pub struct Patch {
+    /// A range of [`DofMap::order`].
+    pub cells: Range<usize>,
+    /// The nodes that no other patch touches.
+    pub interior: Range<usize>,
+    /// The nodes that earlier patches touch too. They follow the interior ones.
+    pub border: Range<usize>,
+}
+
+/// The numbers of each cell's nodes.
+#[derive(Clone, Debug)]
+pub struct DofMap {
+    degree: usize,
+    order: Vec<u32>,
+    places: Vec<u32>,
+    blocks: Vec<[Block; 27]>,
+    patches: Vec<Patch>,
+}
+
+/// The first and the last place, in the sweep's order, of the cells that touch an entity.
+type Touch = [u32; 2];
+
+/// For each entity, a bit for each of the cell's corners that it has.
+fn corner_bits() -> [u8; 27] {
+    let has = |entity, c: usize| (0..3).all(|d| [1, 2 * (c >> d & 1)].contains(&unravel(entity, [3; 3])[d]));
+    from_fn(|entity| (0..8).filter(|&c| has(entity, c)).fold(0, |bits, c| bits | 1 << c))
+}
+
+/// Orders cells by halving their cloud across its longest side again and again, never inside a patch.
+fn bisect(cells: &mut [(Point, u32)], patch: usize) {
+    if cells.len() < 2 {
+        return;
+    }
+    let [low, high] = bounds(cells.iter().map(|cell| cell.0));
+    let axis = (0..3).max_by(|&a, &b| (high[a] - low[a]).total_cmp(&(high[b] - low[b]))).unwrap_or(0);
+    let middle = if cells.len() > patch { (cells.len() / 2).next_multiple_of(patch) } else { cells.len() / 2 };
+    cells.select_nth_unstable_by(middle, |a, b| a.0[axis].total_cmp(&b.0[axis]));
+    let (first, second) = cells.split_at_mut(middle);
+    if middle > patch {
+        rayon::join(|| bisect(first, patch), || bisect(second, patch));
+    } else {
+        bisect(first, patch);
+        bisect(second, patch);
+    }
+}
+
+/// Numbers the entities of a cell that have a bit in `entities`, from `next` on.
+///
+/// As many as form a brick are numbered as one lattice, which keeps a cell's rows of nodes together in memory.
+fn number(degree: usize, mut entities: u32, next: &mut usize, blocks: &mut [Block; 27]) {
+    while entities != 0 {
+        let seed = if entities >> 13 & 1 == 1 { 13 } else { entities.trailing_zeros() as usize };
+        let mut digits = unravel(seed, [3; 3]).map(|digit| [digit, digit]);
+        let members = |digits: [[usize; 2]; 3]| {
+            let along = |d: usize, step: usize, bits: u32| {
+                (digits[d][0]..=digits[d][1]).fold(0, |all, i| all | bits << (i * step))
+            };
+            along(2, 9, along(1, 3, along(0, 1, 1)))
+        };
+        for (d, end) in (0..3).flat_map(|d| [(d, 0), (d, 1)]) {
+            let mut grown = digits;
+            grown[d][end] = 2 * end;
+            if digits[d][0] <= 1 && digits[d][1] >= 1 && members(grown) & !entities == 0 {
+                digits = grown;
+            }
+        }
+        let first = digits.map(|[low, _]| [0, 1, degree][low]);
+        let sizes: [usize; 3] = from_fn(|d| [1, degree, degree + 1][digits[d][1]] - first[d]);
+        let block = Block::through(first, *next as u32, [1, sizes[0], sizes[0] * sizes[1]].map(|s| s as i8));
+        (0..27).filter(|entity| members(digits) >> entity & 1 == 1).for_each(|entity| blocks[entity] = block);
+        *next += sizes.iter().product::<usize>();
+        entities &= !members(digits);
+    }
+}
+
+/// An entity's block as a cell sees it, from the blocks of the cell that owns it. `None` if the entity's vertices
+/// are not an entity of the owner too.
+fn turn(degree: usize, bits: [u8; 27], entity: usize, own: [u32; 8], owner: ([u32; 8], &[Block; 27])) -> Option<Block> {
+    let theirs = |corner: usize| owner.0.iter().position(|&vertex| vertex == own[corner]);
+    let corners = (0..8).filter(|c| bits[entity] >> c & 1 == 1);
+    let their_bits = corners.map(theirs).try_fold(0, |all, corner| Some(all | 1 << corner?))?;
+    let block = owner.1[bits.iter().position(|&b| b == their_bits)?];
+    let origin = bits[entity].trailing_zeros() as usize;
+    let (their_origin, mut strides) = (theirs(origin)?, [0; 3]);
+    for d in (0..3).filter(|&d| unravel(entity, [3; 3])[d] == 1) {
+        let moved = theirs(origin | 1 << d)? ^ their_origin;
+        let stride = block.strides[moved.is_power_of_two().then(|| moved.trailing_zeros())? as usize];
+        strides[d] = if their_origin & moved == 0 { stride } else { -stride };
+    }
+    let lattice = |corner| unravel(corner, [2; 3]).map(|i| i * degree);
+    Some(Block::through(lattice(origin), block.node(lattice(their_origin)), strides))
+}
+
+impl DofMap {
+    pub(crate) fn new(mesh: &Mesh, degree: usize) -> Result<Self> {
+        let cells = mesh.cells();
+        // A patch has under 2^16 nodes, and a small mesh still has enough patches to share among threads.
+        let size = 1 << (32768 / (degree + 1).pow(3)).min(cells / 16).max(16).ilog2();
+        let mut cloud: Vec<_> = (0..cells).into_par_iter().map(|c| (mesh.position(c, [0.5; 3]), c as u32)).collect();
+        bisect(&mut cloud, size);
+        let order: Vec<u32> = cloud.iter().map(|cell| cell.1).collect();
+        let mut places = vec![0; cells];
+        order.iter().enumerate().for_each(|(place, &cell)| places[cell as usize] = place as u32);
+        let corners: Vec<[u32; 8]> = order.par_iter().map(|&cell| mesh.corners()[cell as usize]).collect();
+
+        let (touches, bits) = (touches(&corners), corner_bits());
+        let (owned, patches) = number_patches(degree, size, &touches)?;
+        let cell_blocks = |place: usize| {
+            let mut blocks = owned[place];
+            for (entity, [_, last]) in touches[place].into_iter().enumerate().filter(|(_, t)| t[1] as usize != place) {
+                let owner = (corners[last as usize], &owned[last as usize]);
+                blocks[entity] = turn(degree, bits, entity, corners[place], owner).ok_or(place)?;
+            }
+            Ok(blocks)
+        };
+        let blocks = (0..cells).into_par_iter().map(cell_blocks).collect::<std::result::Result<_, usize>>();
+        let blocks = blocks.map_err(|place| {
+            Error::Invalid(format!("the cell at {:.6?} does not meet its neighbours face to face", cloud[place].0))
+        })?;
+        Ok(Self { degree, order, places, blocks, patches })
+    }
+
+    /// The number of nodes.
+    pub fn nodes(&self) -> usize {
+        self.patches.last().map_or(0, |patch| patch.border.end)
+    }
+
+    /// The cells in the order in which a sweep should visit them.
+    pub fn order(&self) -> &[u32] {
+        &self.order
+    }
+
+    /// Where a cell stands in [`Self::order`].
+    pub fn place(&self, cell: usize) -> usize {
+        self.places[cell] as usize
+    }
+
+    /// The blocks of each cell's entities, in [`Self::order`].
+    pub fn blocks(&self) -> &[[Block; 27]] {
+        &self.blocks
+    }
+
+    /// The patches, which cover the cells and the nodes in order.
+    pub fn patches(&self) -> &[Patch] {
+        &self.patches
+    }
+
+    /// The number of a cell's node.
+    #[inline]
+    pub fn node(&self, cell: usize, at: [usize; 3]) -> u32 {
+        self.blocks[self.place(cell)][ravel(at.map(|i| self.digit(i)), [3; 3])].node(at)
+    }
+
+    #[inline]
+    fn digit(&self, index: usize) -> usize {
+        usize::from(index > 0) + usize::from(index == self.degree)
+    }
+
+    /// Appends the numbers of all of a cell's nodes.
+    pub(super) fn extend(&self, cell: usize, nodes: &mut Vec<u32>) {
+        let (blocks, n) = (&self.blocks[self.place(cell)], self.degree + 1);
+        for k in 0..n {
+            for j in 0..n {
+                let row = &blocks[3 * self.digit(j) + 9 * self.digit(k)..];
+                nodes.extend((0..n).map(|i| row[self.digit(i)].node([i, j, k])));
+            }
+        }
+    }
+}
+
+fn touches(corners: &[[u32; 8]]) -> Vec<[Touch; 27]> {
+    let (adjacency, bits) = (Adjacency::new(corners), corner_bits());
+    let starting_at: [Vec<usize>; 8] =
+        from_fn(|c| (0..27).filter(|&e| bits[e].trailing_zeros() as usize == c).collect());
+    let cell_touches = |place: usize| {
+        let mut touches = [[place as u32; 2]; 27];
+        for corner in 0..8 {
+            for (other, shared) in adjacency.around(place, corner) {
+                for &entity in starting_at[corner].iter().filter(|&&entity| shared & bits[entity] == bits[entity]) {
+                    touches[entity] = [touches[entity][0].min(other), touches[entity][1].max(other)];
+                }
+            }
+        }
+        touches
+    };
+    (0..corners.len()).into_par_iter().map(cell_touches).collect()
+}
+
+/// Numbers the entities that each cell owns, patch by patch.
+fn number_patches(degree: usize, size: usize, touches: &[[Touch; 27]]) -> Result<(Vec<[Block; 27]>, Vec<Patch>)> {
+    let mut owned = vec![[Block::default(); 27]; touches.len()];
+    let number_patch = |(patch, blocks): (usize, &mut [[Block; 27]])| {
+        let mut next = 0;
+        [true, false].map(|interior| {
+            for (place, blocks) in (patch * size..).zip(blocks.iter_mut()) {
+                let wanted =
+                    |[first, last]: Touch| last as usize == place && (first as usize >= patch * size) == interior;
+                let entities = (0..27).filter(|&e| wanted(touches[place][e])).fold(0, |bits, e| bits | 1 << e);
+                number(degree, entities, &mut next, blocks);
+            }
+            next
+        })
+    };
+    let counts: Vec<[usize; 2]> = owned.par_chunks_mut(size).enumerate().map(number_patch).collect();
+    let (mut patches, mut start) = (Vec::new(), 0);
+    for (patch, [interior, all]) in counts.into_iter().enumerate() {
+        let cells = patch * size..touches.len().min((patch + 1) * size);
+        patches.push(Patch { cells, interior: start..start + interior, border: start + interior..start + all });
+        start += all;
+    }
+    if start > MAX_NODES {
+        return Err(super::too_many_nodes(start as f64));
+    }
+    owned.par_chunks_mut(size).zip(&patches).for_each(|(blocks, patch)| {
+        blocks
+            .as_flattened_mut()
+            .iter_mut()
+            .for_each(|block| block.base = block.base.wrapping_add(patch.interior.start as u32));
+    });
+    Ok((owned, patches))
+}

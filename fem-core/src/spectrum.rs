@@ -1,0 +1,101 @@
+//! The operator's largest eigenvalue, which sets the longest stable time step.
+
+use nalgebra::DMatrix;
+
+use crate::pass::{Coefficient, Expr, Pass, Program, Reduction};
+use crate::space::Layout;
+use crate::{Backend, Field, Operator, Result, Space};
+
+/// Enough to find, to about 1%, a mode that lives in one cell among millions.
+const STEPS: usize = 36;
+
+/// Lanczos' recurrence for the symmetric matrix `S K S`, where `S^2 = W M^-1`. Its vectors are kept times `S`, ready
+/// to be the operator's input, so their products are weighted by `1 / S^2`.
+struct Lanczos<'s> {
+    operator: &'s Operator,
+    weight: &'s Coefficient,
+    heaviest: f64,
+}
+
+impl Lanczos<'_> {
+    /// `W` over its largest value, with a floor that keeps `1 / S^2` finite.
+    fn weight<'a>(&self, pass: &'a Pass) -> Expr<'a> {
+        pass.coefficient(self.weight) * ((1.0 - 1e-6) / self.heaviest) + 1e-6
+    }
+
+    /// `S^2`, scaled to be near 1 so that single precision holds it.
+    fn squared<'a>(&self, pass: &'a Pass) -> Expr<'a> {
+        self.weight(pass) * (self.operator.inverse_mass(pass) * (1.0 / self.operator.inverse_mass_at(0)))
+    }
+}
+
+/// Fills a field with noise that is the same on every device, and returns the factors that are still to be applied.
+fn noise(backend: &mut dyn Backend, space: &Space, field: Field) -> Result<Vec<Coefficient>> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut values = |count| -> Vec<f64> {
+        (0..count).map(|_| f64::from(random.i8(..)) / 128.0 + 0.004).map(|x| x + x.signum() / 2.0).collect()
+    };
+    match space.layout() {
+        Layout::Box { cells, .. } => {
+            Ok((0..3).map(|d| space.line(d, values(cells.shape()[d] * space.degree() + 1))).collect())
+        }
+        Layout::General { .. } => backend.write(field, &values(space.nodes())).map(|()| Vec::new()),
+    }
+}
+
+/// Estimates, from below, the largest eigenvalue of `L W`, where `L` is the back end's operator and `W` is a
+/// `weight` that is nowhere negative. It uses three nodal fields while it runs.
+pub fn largest_eigenvalue(backend: &mut dyn Backend, weight: &Coefficient) -> Result<f64> {
+    let (operator, heaviest) = (backend.operator().clone(), weight.values().iter().copied().fold(0.0, f64::max));
+    if heaviest == 0.0 {
+        return Ok(0.0);
+    }
+    let lanczos = Lanczos { operator: &operator, weight, heaviest };
+    let [current, previous, applied] = [backend.nodal()?, backend.nodal()?, backend.nodal()?];
+    let factors = noise(backend, operator.space(), previous)?;
+    let start = Program::trace(|pass| {
+        let noise =
+            factors.iter().map(|f| pass.coefficient(f)).reduce(|a, b| a * b).unwrap_or_else(|| pass.load(previous));
+        pass.store(current, noise * lanczos.squared(pass).sqrt());
+        pass.reduce(Reduction::Sum, noise * noise);
+    });
+    let apply = Program::trace(|pass| {
+        pass.store(applied, lanczos.weight(pass) * (pass.parameter(0) * operator.apply(pass, current)))
+    });
+    let project = Program::trace(|pass| {
+        pass.reduce(Reduction::Sum, pass.load(applied) * pass.load(current) / lanczos.squared(pass));
+        pass.reduce(Reduction::Largest, pass.load(applied));
+    });
+    let orthogonalise = Program::trace(|pass| {
+        let next = pass.parameter(0) * pass.load(applied)
+            - pass.parameter(1) * pass.load(current)
+            - pass.parameter(2) * pass.load(previous);
+        pass.store(previous, next);
+        pass.reduce(Reduction::Sum, next * next / lanczos.squared(pass));
+    });
+    let [start, apply, project, orthogonalise] =
+        [start, apply, project, orthogonalise].map(|program| backend.compile(program));
+    let (apply, project, orthogonalise) = (apply?, project?, orthogonalise?);
+
+    // Vectors stay unnormalised, with their lengths kept here. Eigenvalues are in units of the first result's size.
+    let (mut length, mut last_length) = (backend.run(start?, &[])?[0].sqrt(), f64::INFINITY);
+    backend.run(apply, &[1.0])?;
+    let unit = backend.run(project, &[])?[1];
+    let (mut matrix, mut coupling, mut size) = (DMatrix::zeros(STEPS + 1, STEPS + 1), 0.0, 0);
+    while size < STEPS && (size == 0 || coupling > 1e-4 * matrix[(0, 0)]) {
+        backend.run(apply, &[1.0 / unit])?;
+        let diagonal = backend.run(project, &[])?[0] / (length * length);
+        let factors = [1.0 / length, diagonal / length, coupling / last_length];
+        coupling = backend.run(orthogonalise, &factors)?[0].sqrt();
+        (matrix[(size, size)], matrix[(size + 1, size)], matrix[(size, size + 1)]) = (diagonal, coupling, coupling);
+        backend.swap(current, previous)?;
+        (last_length, length, size) = (length, coupling, size + 1);
+    }
+    [current, previous, applied].into_iter().for_each(|field| backend.free(field));
+    if !matrix.iter().all(|entry| entry.is_finite()) {
+        return Err(crate::Error::Invalid(
+            "the sizes of the cells and coefficients are beyond the range of this precision".into(),
+        ));
+    }
+    Ok(matrix.view((0, 0), (size, size)).symmetric_eigenvalues().max() * unit * heaviest)
+}
