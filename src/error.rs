@@ -32,3 +32,9 @@ impl From<fem_core::Error> for Error {
         }
     }
 }
+
+impl From<meshes::Error> for Error {
+    fn from(error: meshes::Error) -> Self {
+        if error.is_input() { Self::Input(error.to_string()) } else { Self::Failure(error.to_string()) }
+    }
+}

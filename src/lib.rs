@@ -1,10 +1,41 @@
 //! Focused ultrasound with high-order, matrix-free finite elements.
+//!
+//! A [`Case`] says what to simulate. It is read from a file or built in Rust, and running it gives an [`Outcome`].
+//!
+//! ```
+//! use sonofem::case::{Domain, Material, Source};
+//! use sonofem::{Case, Device};
+//!
+//! let case = Case::new(Domain::cuboid([-0.006, -0.006, 0.0], [0.006, 0.006, 0.012]), "water")
+//!     .material("water", Material::new(1500.0, 1000.0))
+//!     .source(Source::bowl([0.0; 3], [0.0, 0.0, 1.0], 0.012, 0.008).frequency(500e3).pressure(60e3));
+//! let outcome = case.run(Device::Auto)?;
+//! println!("{}", outcome.summary.focus);
+//! # assert!(outcome.summary.focus.pressure > 300e3);
+//! # Ok::<(), sonofem::Error>(())
+//! ```
+//!
+//! [`study`] measures convergence on your own mesh, against the solutions in [`exact`] or your own.
 
 pub mod case;
+mod device;
 mod error;
 pub mod exact;
-#[allow(dead_code)]
+pub mod outcome;
 mod picture;
+mod run;
+mod setup;
+mod signal;
+pub mod study;
+mod wave;
 
 pub use case::Case;
+pub use device::Device;
 pub use error::{Error, Result};
+pub use outcome::Outcome;
+pub use run::{Estimate, Progress, Simulation};
+pub use {fem_core, fem_gpu, meshes};
+
+fn tune(name: &str, default: f64) -> f64 {
+    std::env::var(format!("TUNE_{name}")).map_or(default, |value| value.parse().unwrap())
+}

@@ -1,0 +1,240 @@
+//! Memory, modules and launches, over cudarc.
+
+use std::ffi::{CString, c_void};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use cudarc::driver::sys::{CUdevice_attribute, CUfunction, CUfunction_attribute, CUmodule};
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, DriverError, result};
+use fem_core::{Error, Precision, Result};
+use rayon::prelude::*;
+
+/// Memory on the device.
+pub type Buffer = CudaSlice<u8>;
+
+pub fn fault(error: DriverError) -> Error {
+    let text = error.error_string().map_or(format!("{:?}", error.0), |text| text.to_string_lossy().into_owned());
+    Error::Device(format!("CUDA: {text}"))
+}
+
+/// A stream on a device, and the precision of the real numbers that go through it.
+#[derive(Clone)]
+pub struct Queue {
+    stream: Arc<CudaStream>,
+    pub precision: Precision,
+    pub architecture: u32,
+    pub processors: usize,
+    /// The most shared memory that a block can have.
+    pub shared_limit: usize,
+}
+
+/// The bytes of a C structure, built field by field. Pointers must come first, since nothing is padded.
+#[derive(Clone, Default)]
+pub struct Argument(Vec<u8>);
+
+impl Argument {
+    pub fn pointers(mut self, addresses: impl IntoIterator<Item = u64>) -> Self {
+        self.0.extend(addresses.into_iter().flat_map(u64::to_ne_bytes));
+        self
+    }
+
+    pub fn counts(mut self, counts: impl IntoIterator<Item = usize>) -> Self {
+        self.0.extend(counts.into_iter().flat_map(|count| (count as u32).to_ne_bytes()));
+        self
+    }
+
+    pub fn reals(mut self, precision: Precision, values: impl IntoIterator<Item = f64>) -> Self {
+        match precision {
+            Precision::F32 => self.0.extend(values.into_iter().flat_map(|value| (value as f32).to_ne_bytes())),
+            Precision::F64 => self.0.extend(values.into_iter().flat_map(f64::to_ne_bytes)),
+        }
+        self
+    }
+}
+
+/// The size of a launch.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub blocks: [usize; 2],
+    pub threads: usize,
+    pub shared: usize,
+}
+
+/// Kernels that are compiled in the background until they are first needed.
+pub struct Module {
+    context: Arc<CudaContext>,
+    compiling: Option<JoinHandle<Result<Vec<u8>>>>,
+    loaded: Option<CUmodule>,
+    functions: Vec<(&'static str, CUfunction)>,
+}
+
+// SAFETY: a module belongs to its context, which is bound to the calling thread before each use.
+unsafe impl Send for Module {}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // A process must not end while the compiler runs.
+        _ = self.compiling.take().map(JoinHandle::join);
+        if let (Some(module), Ok(())) = (self.loaded, self.context.synchronize()) {
+            // SAFETY: nothing that uses the module is still running.
+            _ = unsafe { result::module::unload(module) };
+        }
+    }
+}
+
+impl Module {
+    /// Waits for the compiler, if it still runs.
+    pub fn load(&mut self) -> Result<CUmodule> {
+        self.context.bind_to_thread().map_err(fault)?;
+        if let Some(thread) = self.compiling.take() {
+            let binary = thread.join().map_err(|_| Error::Device("the kernel compiler failed".into()))??;
+            // SAFETY: the bytes are a whole image from NVRTC.
+            self.loaded = Some(unsafe { result::module::load_data(binary.as_ptr().cast()) }.map_err(fault)?);
+        }
+        self.loaded.ok_or_else(|| Error::Device("a kernel did not compile".into()))
+    }
+
+    fn function(&mut self, name: &'static str, shared: usize) -> Result<CUfunction> {
+        let module = self.load()?;
+        if let Some(known) = self.functions.iter().find(|known| known.0 == name) {
+            return Ok(known.1);
+        }
+        // SAFETY: the module is loaded.
+        let function = unsafe {
+            let function =
+                result::module::get_function(module, CString::new(name).unwrap_or_default()).map_err(fault)?;
+            let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            result::function::set_function_attribute(function, attribute, shared as i32).map_err(fault)?;
+            function
+        };
+        self.functions.push((name, function));
+        Ok(function)
+    }
+
+    /// How many blocks of a kernel fit on one multiprocessor.
+    pub fn residents(&mut self, name: &'static str, shape: Shape) -> Result<usize> {
+        let function = self.function(name, shape.shared)?;
+        // SAFETY: the function is loaded.
+        let blocks = unsafe {
+            result::occupancy::max_active_block_per_multiprocessor(function, shape.threads as i32, shape.shared)
+        };
+        Ok(blocks.map_err(fault)?.max(1) as usize)
+    }
+}
+
+impl Queue {
+    pub fn new(context: &Arc<CudaContext>, precision: Precision) -> Result<Self> {
+        let attribute = |which| context.attribute(which).map(|value| value as usize).map_err(fault);
+        let (major, minor) = context.compute_capability().map_err(fault)?;
+        Ok(Self {
+            stream: context.new_stream().map_err(fault)?,
+            precision,
+            architecture: (10 * major + minor) as u32,
+            processors: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            shared_limit: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        })
+    }
+
+    pub fn module(&self, source: String) -> Module {
+        let architecture = self.architecture;
+        let compiling = Some(std::thread::spawn(move || crate::nvrtc::cached(&source, architecture)));
+        Module { context: self.stream.context().clone(), compiling, loaded: None, functions: Vec::new() }
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.stream.synchronize().map_err(fault)
+    }
+
+    pub fn zeros(&self, bytes: usize) -> Result<Buffer> {
+        self.stream.alloc_zeros(bytes.max(1)).map_err(fault)
+    }
+
+    pub fn clear(&self, buffer: &mut Buffer) -> Result<()> {
+        self.stream.memset_zeros(buffer).map_err(fault)
+    }
+
+    pub fn address(&self, buffer: &Buffer) -> u64 {
+        buffer.device_ptr(&self.stream).0
+    }
+
+    pub fn upload(&self, words: &[u32]) -> Result<Buffer> {
+        let mut buffer = self.zeros(size_of_val(words))?;
+        self.stream.memcpy_htod(bytemuck::cast_slice::<_, u8>(words), &mut buffer).map_err(fault).map(|()| buffer)
+    }
+
+    pub fn upload_reals(&self, values: &[f64]) -> Result<Buffer> {
+        let mut buffer = self.zeros(values.len() * self.precision.bytes())?;
+        self.write_reals(&mut buffer, 0, values).map(|()| buffer)
+    }
+
+    /// Writes real numbers, from the buffer's value `offset` on.
+    pub fn write_reals(&self, buffer: &mut Buffer, offset: usize, values: &[f64]) -> Result<()> {
+        let mut narrow: Vec<f32> = Vec::new();
+        for (first, part) in (offset..).step_by(CHUNK).zip(values.chunks(CHUNK)) {
+            let bytes: &[u8] = match self.precision {
+                Precision::F64 => bytemuck::cast_slice(part),
+                Precision::F32 => {
+                    part.par_iter().with_min_len(1 << 16).map(|&value| value as f32).collect_into_vec(&mut narrow);
+                    bytemuck::cast_slice(&narrow)
+                }
+            };
+            self.stream.memcpy_htod(bytes, &mut buffer.slice_mut(first * self.precision.bytes()..)).map_err(fault)?;
+            self.stream.synchronize().map_err(fault)?;
+        }
+        Ok(())
+    }
+
+    /// The first `count` real numbers of a buffer that holds them in `precision`.
+    pub fn read_reals(&self, buffer: &Buffer, count: usize, precision: Precision) -> Result<Vec<f64>> {
+        // Through one small buffer, so that the pages of the result are first touched by many threads.
+        let (mut values, mut staged) = (Vec::with_capacity(count), vec![0u64; count.min(CHUNK)]);
+        while values.len() < count {
+            let range = values.len() * precision.bytes()..count.min(values.len() + CHUNK) * precision.bytes();
+            let bytes: &mut [u8] = &mut bytemuck::cast_slice_mut(&mut staged)[..range.len()];
+            self.stream
+                .memcpy_dtoh(&buffer.slice(range), bytes)
+                .and_then(|()| self.stream.synchronize())
+                .map_err(fault)?;
+            match precision {
+                Precision::F64 => {
+                    values.par_extend(bytemuck::cast_slice::<_, f64>(bytes).par_iter().with_min_len(1 << 16))
+                }
+                Precision::F32 => values.par_extend(
+                    bytemuck::cast_slice::<_, f32>(bytes).par_iter().with_min_len(1 << 16).map(|&x| f64::from(x)),
+                ),
+            }
+        }
+        Ok(values)
+    }
+
+    /// Queues a kernel.
+    ///
+    /// # Safety
+    /// The arguments must be the kernel's parameters, and what they point to must be as large as it assumes.
+    pub unsafe fn launch<const K: usize>(
+        &self,
+        module: &mut Module,
+        name: &'static str,
+        shape: Shape,
+        mut arguments: [Argument; K],
+    ) -> Result<()> {
+        if shape.blocks.contains(&0) {
+            return Ok(());
+        }
+        let function = module.function(name, shape.shared)?;
+        // The driver copies whole structures, which C pads to the size of a pointer.
+        let mut pointers = arguments.each_mut().map(|argument| {
+            argument.0.resize(argument.0.len() + 16, 0);
+            argument.0.as_mut_ptr().cast::<c_void>()
+        });
+        let (grid, block) = ((shape.blocks[0] as u32, shape.blocks[1] as u32, 1), (shape.threads as u32, 1, 1));
+        // SAFETY: the caller's promise.
+        unsafe {
+            result::launch_kernel(function, grid, block, shape.shared as u32, self.stream.cu_stream(), &mut pointers)
+        }
+        .map_err(fault)
+    }
+}
+
+/// How many values cross to or from the device at a time.
+const CHUNK: usize = 1 << 21;

@@ -1,0 +1,256 @@
+//! The back end: fields, passes and interpolations on one stream.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fem_core::backend::Fields;
+use fem_core::sample::{Gather, check_fit};
+use fem_core::space::Layout;
+use fem_core::{Backend, Coefficient, Field, Interpolation, Kernel, Operator, Precision, Program, Result, Space};
+
+use crate::cells::{CellSweep, Schedule, Split};
+use crate::driver::{Argument, Buffer, Module, Queue, Shape};
+use crate::gather::{self, Prepared};
+use crate::source;
+use crate::tiles::{BoxSweep, Tile};
+
+/// The threads in a block of a pass without the operator.
+const THREADS: usize = 256;
+
+/// Which kernel runs a program, and with which sizes.
+#[derive(Clone, Copy)]
+pub enum Design {
+    Pointwise,
+    Box(Tile),
+    General(Split),
+}
+
+impl Design {
+    pub fn new(space: &Space, precision: Precision, program: &Program, shared_limit: usize) -> Self {
+        match (program.inputs.len(), space.layout()) {
+            (0, _) => Self::Pointwise,
+            (inputs, Layout::Box { .. }) => Self::Box(Tile::new(space.degree(), precision, inputs, shared_limit)),
+            (inputs, Layout::General { mesh, .. }) => {
+                Self::General(Split::new(space.degree(), precision, inputs, mesh.order() == 1, shared_limit))
+            }
+        }
+    }
+
+    pub fn source(self, space: &Space, precision: Precision, program: &Program) -> String {
+        let kernel = match self {
+            Self::Pointwise => source::defines(&[("THREADS", THREADS)]) + include_str!("../kernels/pointwise.cu"),
+            Self::Box(tile) => tile.source(),
+            Self::General(split) => split.source(),
+        };
+        source::preamble(space, precision) + &source::pass(program, shape(space)) + &kernel
+    }
+}
+
+/// For a box, the numbers of nodes along its axes in their order in memory.
+fn shape(space: &Space) -> [usize; 3] {
+    match space.layout() {
+        Layout::Box { cells, axes } => axes.map(|d| cells.shape()[d] * space.degree() + 1),
+        Layout::General { .. } => [1; 3],
+    }
+}
+
+enum Sweep {
+    Box(BoxSweep),
+    Cells(CellSweep),
+}
+
+struct Compiled {
+    program: Program,
+    fields: Vec<Field>,
+    /// The addresses of the coefficients' values and tables.
+    coefficients: Vec<u64>,
+    numbers: Vec<usize>,
+    module: Module,
+    design: Design,
+    schedule: Option<Schedule>,
+    /// For a box, its launch once that is known.
+    launch: Option<(Shape, Argument)>,
+}
+
+pub struct Engine {
+    queue: Queue,
+    operator: Arc<Operator>,
+    sweep: Sweep,
+    fields: Fields<Buffer>,
+    /// The values and the table of each coefficient, by its identity. The programs keep the coefficients alive.
+    coefficients: HashMap<usize, [Buffer; 2]>,
+    kernels: Vec<Compiled>,
+    gather: Module,
+    gathers: Vec<Prepared>,
+    /// For the blocks' shares of reductions.
+    partial: Buffer,
+    values: Vec<f64>,
+}
+
+impl Engine {
+    pub fn new(queue: Queue, operator: Arc<Operator>) -> Result<Self> {
+        let gather = queue.module(source::preamble(operator.space(), queue.precision) + gather::SOURCE);
+        let sweep = match (operator.space().layout(), operator.box_axes()) {
+            (Layout::General { mesh, dofmap }, _) => Sweep::Cells(CellSweep::new(&queue, &operator, mesh, dofmap)?),
+            (_, axes) => Sweep::Box(BoxSweep::new(&queue, &axes.expect("a box has axes"))?),
+        };
+        let (fields, coefficients, partial) = (Fields::default(), HashMap::new(), queue.zeros(0)?);
+        Ok(Self {
+            queue,
+            operator,
+            sweep,
+            fields,
+            coefficients,
+            kernels: Vec::new(),
+            gather,
+            gathers: Vec::new(),
+            partial,
+            values: Vec::new(),
+        })
+    }
+
+    fn upload(&mut self, coefficient: &Coefficient) -> Result<[u64; 2]> {
+        if !self.coefficients.contains_key(&coefficient.identity()) {
+            let table = if let Coefficient::Nodal(pages) = coefficient { &pages.table[..] } else { &[] };
+            self.coefficients.insert(
+                coefficient.identity(),
+                [self.queue.upload_reals(coefficient.values())?, self.queue.upload(table)?],
+            );
+        }
+        Ok(self.coefficients[&coefficient.identity()].each_ref().map(|buffer| self.queue.address(buffer)))
+    }
+
+    fn run_pointwise(&mut self, kernel: Kernel, pass: Argument) -> Result<Vec<f64>> {
+        let (queue, Compiled { program, fields, module, .. }) = (&self.queue, &mut self.kernels[kernel.0]);
+        let (length, count) =
+            (fields.first().map_or(self.operator.space().nodes(), |field| field.len()), program.reductions.len());
+        let blocks = length.div_ceil(4 * THREADS).min(8 * queue.processors);
+        if self.partial.len() < 8 * blocks * count {
+            self.partial = queue.zeros(8 * blocks * count)?;
+        }
+        let [nx, ny, _] = shape(self.operator.space());
+        let sweep = Argument::default().pointers([queue.address(&self.partial)]).counts([length, nx, ny]);
+        // SAFETY: the program's fields have that length, and `partial` has room for each block.
+        unsafe {
+            queue.launch(module, "run", Shape { blocks: [blocks, 1], threads: THREADS, shared: 0 }, [pass, sweep])?
+        };
+        let parts = queue.read_reals(&self.partial, blocks * count, Precision::F64)?;
+        let reductions = program.reductions.iter().enumerate();
+        Ok(reductions
+            .map(|(r, (how, _))| parts.chunks(count).fold(0.0, |all, part| how.combine(all, part[r])))
+            .collect())
+    }
+}
+
+impl Backend for Engine {
+    fn operator(&self) -> &Arc<Operator> {
+        &self.operator
+    }
+
+    fn zeros(&mut self, length: usize) -> Result<Field> {
+        Ok(self.fields.insert(length, self.queue.zeros(length * self.queue.precision.bytes())?))
+    }
+
+    fn free(&mut self, field: Field) {
+        self.fields.remove(field);
+    }
+
+    fn swap(&mut self, a: Field, b: Field) -> Result<()> {
+        self.fields.swap(a, b)
+    }
+
+    fn write(&mut self, field: Field, values: &[f64]) -> Result<()> {
+        self.queue.write_reals(self.fields.sized(field, values.len())?, 0, values)
+    }
+
+    fn read(&mut self, field: Field) -> Result<Vec<f64>> {
+        self.queue.read_reals(self.fields.get(field)?, field.len(), self.queue.precision)
+    }
+
+    fn compile(&mut self, program: Program) -> Result<Kernel> {
+        let (space, precision) = (self.operator.space().clone(), self.queue.precision);
+        program.checked_length(space.nodes())?;
+        let design = Design::new(&space, precision, &program, self.queue.shared_limit);
+        let module = self.queue.module(design.source(&space, precision, &program));
+        let schedule = match (design, &mut self.sweep, space.layout()) {
+            (Design::General(split), Sweep::Cells(sweep), Layout::General { dofmap, .. }) => {
+                Some(sweep.schedule(&self.queue, dofmap, split, program.inputs.len())?)
+            }
+            _ => None,
+        };
+        let coefficients = program
+            .coefficients
+            .iter()
+            .map(|coefficient| self.upload(coefficient))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        let (fields, numbers) = (program.fields(), source::numbers(&program));
+        self.kernels.push(Compiled { program, fields, coefficients, numbers, module, design, schedule, launch: None });
+        Ok(Kernel(self.kernels.len() - 1))
+    }
+
+    fn run(&mut self, kernel: Kernel, parameters: &[f64]) -> Result<Vec<f64>> {
+        let (queue, compiled) = (&self.queue, &mut self.kernels[kernel.0]);
+        compiled.program.evaluate(parameters, |_| 0.0, &mut self.values)?;
+        let mut pass = Argument::default();
+        for &field in &compiled.fields {
+            pass = pass.pointers([queue.address(self.fields.get(field)?)]);
+        }
+        let placeholder = (compiled.fields.is_empty() && compiled.coefficients.is_empty()).then_some(0);
+        let pass = pass.pointers(compiled.coefficients.iter().copied().chain(placeholder));
+        let pass = pass.reals(queue.precision, compiled.numbers.iter().map(|&step| self.values[step]));
+        let (shape, sweep) = match (compiled.design, &self.sweep, &mut compiled.schedule) {
+            (Design::Box(tile), Sweep::Box(sweep), _) => match &compiled.launch {
+                Some(launch) => launch.clone(),
+                None => compiled.launch.insert(sweep.plan(queue, tile, &mut compiled.module)?).clone(),
+            },
+            (_, Sweep::Cells(sweep), Some(schedule)) => (schedule.shape, sweep.start(queue, schedule)?),
+            _ => return self.run_pointwise(kernel, pass),
+        };
+        // SAFETY: the program was checked against the space from which the sweep was made.
+        unsafe { queue.launch(&mut compiled.module, "run", shape, [pass.clone(), sweep.clone()])? };
+        if let Design::General(split) = compiled.design
+            && split.mode == 1
+        {
+            let nodes = self.operator.space().nodes();
+            let shape = Shape { blocks: [nodes.div_ceil(shape.threads * split.finish), 1], shared: 0, ..shape };
+            // SAFETY: as above.
+            unsafe {
+                queue.launch(
+                    &mut compiled.module,
+                    "finish",
+                    shape,
+                    [pass, sweep, Argument::default().counts([nodes])],
+                )?
+            };
+        }
+        Ok(Vec::new())
+    }
+
+    fn ready(&mut self) -> Result<()> {
+        self.kernels
+            .iter_mut()
+            .map(|kernel| &mut kernel.module)
+            .chain([&mut self.gather])
+            .try_for_each(|module| module.load().map(drop))?;
+        self.queue.wait()
+    }
+
+    fn prepare(&mut self, gather: Gather) -> Result<Interpolation> {
+        let blocks = if let Sweep::Cells(sweep) = &self.sweep { self.queue.address(&sweep.blocks) } else { 0 };
+        self.gathers.push(Prepared::new(&self.queue, self.operator.space(), blocks, &gather)?);
+        Ok(Interpolation(self.gathers.len() - 1))
+    }
+
+    fn interpolate(&mut self, interpolation: Interpolation, from: Field, to: Field, offset: usize) -> Result<()> {
+        let (queue, prepared) = (&self.queue, &self.gathers[interpolation.0]);
+        check_fit(prepared.sizes, from, to, offset)?;
+        let [from, to] = self.fields.pair(from, to)?.map(|buffer| queue.address(buffer));
+        let [from, to] = [from, to + (offset * queue.precision.bytes()) as u64]
+            .map(|address| Argument::default().pointers([address]));
+        // SAFETY: both fields were just found to be long enough.
+        unsafe {
+            queue.launch(&mut self.gather, prepared.kernel, prepared.shape, [from, to, prepared.argument.clone()])
+        }
+    }
+}

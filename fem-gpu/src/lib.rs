@@ -1,0 +1,79 @@
+//! The CUDA back end of `fem-core`.
+//!
+//! It needs no CUDA to build. At run time it loads the NVIDIA driver and NVRTC, compiles each pass into the
+//! operator's kernel, and keeps the machine code in the user's cache folder, under `sonofem/kernels`.
+
+mod cells;
+mod driver;
+mod engine;
+mod gather;
+mod nvrtc;
+mod source;
+mod tiles;
+
+use std::sync::Arc;
+
+use cudarc::driver::CudaContext;
+use fem_core::{Backend, Device, Error, Operator, Precision, Program, Result, Space};
+
+use crate::driver::{Queue, fault};
+use crate::engine::{Design, Engine};
+
+/// An NVIDIA GPU.
+pub struct Gpu {
+    context: Arc<CudaContext>,
+}
+
+impl Gpu {
+    /// Opens the GPU with the given number, or says what is missing.
+    pub fn open(ordinal: usize) -> Result<Self> {
+        // SAFETY: only tries to open NVIDIA's library. Without it, cudarc would panic.
+        if !unsafe { cudarc::driver::sys::is_culib_present() } {
+            return Err(Error::Device("the NVIDIA driver (libcuda) was not found".into()));
+        }
+        nvrtc::check()?;
+        let context = CudaContext::new(ordinal).map_err(fault)?;
+        let (major, minor) = context.compute_capability().map_err(fault)?;
+        if (major, minor) < (7, 5) {
+            return Err(Error::Device(format!("the GPU has compute capability {major}.{minor}, and 7.5 is needed")));
+        }
+        // SAFETY: each buffer is used on the one stream that made it.
+        unsafe { context.disable_event_tracking() };
+        Ok(Self { context })
+    }
+}
+
+impl Device for Gpu {
+    fn name(&self) -> String {
+        format!("gpu ({})", self.context.name().unwrap_or_default())
+    }
+
+    fn free_memory(&self) -> Result<u64> {
+        Ok(self.context.mem_get_info().map_err(fault)?.0 as u64)
+    }
+
+    fn load(&self, operator: Arc<Operator>, precision: Precision) -> Result<Box<dyn Backend>> {
+        Ok(Box::new(Engine::new(Queue::new(&self.context, precision)?, operator)?))
+    }
+}
+
+/// The machine code that runs a program on a space, or that interpolates if there is no program, for the compute
+/// capability `architecture` (90 for an H100). It needs NVRTC but no GPU.
+pub fn machine_code(
+    space: &Space,
+    precision: Precision,
+    program: Option<&Program>,
+    architecture: u32,
+) -> Result<Vec<u8>> {
+    nvrtc::check()?;
+    let shared_limit = if architecture >= 90 { 227 << 10 } else { 64 << 10 };
+    let source = match program {
+        Some(program) => Design::new(space, precision, program, shared_limit).source(space, precision, program),
+        None => source::preamble(space, precision) + gather::SOURCE,
+    };
+    nvrtc::compile(&source, architecture)
+}
+
+fn tune(name: &str, default: usize) -> usize {
+    std::env::var(format!("TUNE_{name}")).map_or(default, |value| value.parse().unwrap())
+}

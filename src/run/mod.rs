@@ -1,0 +1,273 @@
+//! Runs a case: set-up, steps, and the fields that come of them.
+
+mod focus;
+mod outputs;
+mod plan;
+mod record;
+mod watch;
+
+use std::time::Instant;
+
+use fem_core::space::Location;
+use fem_core::time::{Scheme, Stepper};
+use fem_core::{Backend, CellValues, Precision};
+
+use self::outputs::Outputs;
+use self::plan::{Plan, Regime};
+use self::record::Window;
+use self::watch::{INTERVAL, Watch};
+use crate::case::{self, Case, Solver};
+use crate::device::{Device, Machine};
+use crate::outcome::{FORMAT_VERSION, Outcome, Seconds, Summary, Trace};
+use crate::setup::{self, Cells, Draft, Site};
+use crate::signal::Loads;
+use crate::wave::{Walls, Wave};
+use crate::{Error, Result};
+
+/// What a run will take. Its steps and its time are guesses, unless the case fixes the steps.
+#[derive(Clone, Debug)]
+pub struct Estimate {
+    /// The device that will run it.
+    pub device: String,
+    /// The numerical choices, with the defaults filled in.
+    pub solver: Solver,
+    /// The number of cells.
+    pub cells: usize,
+    /// The number of nodes, with those of the absorbing layers.
+    pub nodes: usize,
+    /// The memory needed, on the device and the host together.
+    pub bytes: f64,
+    /// The number of steps.
+    pub steps: usize,
+    /// The time that they take, to within a factor of two or so.
+    pub seconds: f64,
+    /// What the user should know about the result.
+    pub warnings: Vec<String>,
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// The steps taken.
+    pub step: usize,
+    /// The steps expected in all. It grows if the field is slow to settle.
+    pub steps: usize,
+}
+
+/// A case that has been checked and meshed, ready to run.
+pub struct Simulation {
+    case: Case,
+    plan: Plan,
+    machine: Machine,
+    cells: Cells,
+    site: Site,
+    wave: Wave,
+    loads: Loads,
+    target: CellValues<bool>,
+    probes: Vec<Location>,
+    warnings: Vec<String>,
+    /// Made once it is needed, since a check may do without.
+    backend: Option<Box<dyn Backend>>,
+    start: Instant,
+}
+
+impl Case {
+    /// Runs the case, without reporting progress.
+    pub fn run(&self, device: Device) -> Result<Outcome> {
+        Simulation::new(self, device)?.run(|_| ())
+    }
+}
+
+impl Simulation {
+    /// Checks a case and sets it up. It takes no step.
+    pub fn new(case: &Case, device: Device) -> Result<Self> {
+        case.validate()?;
+        let (start, opening) = (Instant::now(), device.open());
+        let draft = Draft::new(case)?;
+        let (plan, sites, mut warnings) = (Plan::new(case, &draft)?, draft.sites.clone(), draft.warnings.clone());
+        plan.check_size(case, None)?;
+        let cells = draft.build()?;
+        let probes = outputs::locate(case, &cells)?;
+        let lossless = cells
+            .materials
+            .values()
+            .iter()
+            .map(|&m| plan.fluids[usize::from(m)])
+            .all(|fluid| fluid.loss + fluid.delay == 0.0);
+        if lossless && cells.walls.absorbing.is_empty() && plan.fixed_steps(case).is_none() {
+            return Err(
+                case.fault("boundaries", "nothing absorbs, so the field would never settle: give `solver.end_time`")
+            );
+        }
+        let walls = Walls { capped: plan.scheme == Scheme::Rk4, ..cells.walls.clone() };
+        let wave = Wave::new(cells.space.clone(), &cells.materials, &plan.fluids, &walls, cells.sponge.clone())?;
+        let (loads, target) = (setup::loads(case, &cells, &wave, &sites)?, setup::target(case, &cells, &sites[0]));
+        let machine = opening.finish()?;
+        plan.check_size(case, Some(&machine))?;
+        if plan.needs.steepening > 1.0 {
+            let distances = plan.needs.steepening;
+            warnings.push(format!("the wave may travel {distances:.1} shock distances: unless loss smooths it, a shock forms that the mesh cannot resolve"));
+        }
+        let (case, site) = (case.clone(), sites[0]);
+        let mut simulation =
+            Self { case, plan, machine, cells, site, wave, loads, target, probes, warnings, backend: None, start };
+        if simulation.case.solver.time_step.is_some() {
+            simulation.backend = Some(simulation.load()?);
+        }
+        Ok(simulation)
+    }
+
+    /// Puts the operator on the device, and fixes the step from it.
+    fn load(&mut self) -> Result<Box<dyn Backend>> {
+        let mut backend = self.machine.device.load(self.wave.operator.clone(), self.plan.precision)?;
+        self.plan.fix_step(&self.case, self.wave.measure_rates(&mut *backend)?)?;
+        if self.plan.scheme == Scheme::Rk4 && self.plan.step > 1.3 * self.plan.needs.longest_step() {
+            self.warnings.push(format!(
+                "the time step may not keep the error under 1%: that needs {:.3e} s",
+                self.plan.needs.longest_step()
+            ));
+        }
+        Ok(backend)
+    }
+
+    /// What the run will take.
+    pub fn estimate(&self) -> Estimate {
+        let (case, plan) = (&self.case, &self.plan);
+        let solver = Solver {
+            equation: Some(case.equation()),
+            degree: Some(plan.size.degree),
+            nodes_per_wavelength: case.solver.nodes_per_wavelength.or(Some(plan.size.nodes_per_wavelength)),
+            precision: Some(if plan.precision == Precision::F32 { case::Precision::F32 } else { case::Precision::F64 }),
+            scheme: Some(if plan.scheme == Scheme::Rk4 { case::Scheme::Rk4 } else { case::Scheme::Leapfrog }),
+            time_step: Some(plan.step),
+            ..case.solver.clone()
+        };
+        Estimate {
+            device: self.machine.device.name(),
+            solver,
+            cells: self.cells.space.cells(),
+            nodes: self.cells.space.nodes(),
+            bytes: plan.memory(case).iter().sum(),
+            steps: plan.fixed_steps(case).unwrap_or(plan.steps(case).ceil() as usize),
+            seconds: plan.seconds(case, &self.machine),
+            warnings: self.warnings.clone(),
+        }
+    }
+
+    /// Takes the steps, calling `progress` every few.
+    pub fn run(mut self, mut progress: impl FnMut(Progress)) -> Result<Outcome> {
+        let mut backend = self.backend.take().map_or_else(|| self.load(), Ok)?;
+        let backend = &mut *backend;
+        let mut stepper = Stepper::new(backend, self.plan.scheme, self.plan.step, &self.wave, &self.loads)?;
+        let mut outputs = Outputs::new(
+            backend,
+            &self.case,
+            &self.plan,
+            &self.cells,
+            std::mem::take(&mut self.probes),
+            stepper.value(),
+        )?;
+        let target = self.cells.space.average(&CellValues::Uniform(1.0), &self.target.map(f64::from));
+        let mut watch =
+            Watch::new(backend, &self.plan, &self.wave, &target, stepper.value(), outputs.nodal.harmonics[0])?;
+        backend.ready()?;
+        let setup = self.start.elapsed().as_secs_f64();
+        let steps = self.march(backend, &mut stepper, &mut outputs, &mut watch, &mut progress)?;
+        let stepping = self.start.elapsed().as_secs_f64() - setup;
+        stepper.free(backend);
+        if !watch.done {
+            let state = if self.plan.regime == Regime::Burst {
+                "the burst had not left"
+            } else {
+                "the field was not seen to have settled"
+            };
+            self.warnings.push(format!("{state} when the run ended"));
+        }
+
+        let (Self { case, plan, cells, site, .. }, nodal) = (&self, outputs.nodal.harmonics[0]);
+        let (grids, mesh, pressures) = outputs.finish(backend, case, plan, cells)?;
+        let [focus, peak] =
+            focus::focus_and_peak(cells, &self.target, site, &[backend.read(nodal[0])?, backend.read(nodal[1])?]);
+        let wavelength = plan.fluids[usize::from(site.material)].speed / plan.frequency;
+        let slices = focus::slices(backend, cells, site, wavelength, focus.position, nodal)?;
+        let probes = case
+            .outputs
+            .probes
+            .iter()
+            .zip(pressures)
+            .map(|(probe, pressure)| Trace { name: probe.name.clone(), pressure })
+            .collect();
+
+        let Estimate { device, mut solver, cells, nodes, warnings, .. } = self.estimate();
+        solver.end_time = solver.end_time.or(solver.steps.is_none().then_some(steps as f64 * plan.step));
+        let mut case = case.clone().solver(solver);
+        case.outputs.grids.clone_from(&plan.grids);
+        let total = self.start.elapsed().as_secs_f64();
+        let summary = Summary {
+            format_version: FORMAT_VERSION,
+            device: if self.machine.is_gpu { "gpu" } else { "cpu" }.into(),
+            hardware: device,
+            precision: case.solver.precision.unwrap_or(case::Precision::F32),
+            scheme: case.solver.scheme.unwrap_or(case::Scheme::Rk4),
+            degree: plan.size.degree,
+            cells,
+            nodes,
+            steps,
+            time_step: plan.step,
+            ranks: 1,
+            resumed_at: 0,
+            seconds: Seconds { setup, stepping, output: total - setup - stepping, total },
+            warnings,
+            focus,
+            peak,
+            case,
+        };
+        Ok(Outcome { summary, grids, mesh, probes, slices })
+    }
+
+    /// Steps until the run is over, and returns the number of steps.
+    fn march(
+        &mut self,
+        backend: &mut dyn Backend,
+        stepper: &mut Stepper,
+        outputs: &mut Outputs,
+        watch: &mut Watch,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<usize> {
+        let plan = &self.plan;
+        let (mut last, mut expected) = (plan.fixed_steps(&self.case), plan.steps(&self.case).ceil() as usize);
+        let patience = ((plan.started + (200.0 * plan.crossing).max(5000.0 / plan.frequency)) / plan.step) as usize;
+        let mut window =
+            last.or((plan.regime == Regime::Burst).then_some(patience)).map(|last| Window::ending(plan, last));
+        for step in 0.. {
+            let time = step as f64 * plan.step;
+            if step % INTERVAL == 0 || Some(step) == last {
+                watch.guard(backend, step, time)?;
+                if step >= expected {
+                    expected += expected / 8;
+                }
+                progress(Progress { step, steps: last.unwrap_or(expected.max(step + 1)) });
+            }
+            if window.as_ref().is_none_or(|window| step < window.steps.start) {
+                watch.compare(backend, step)?;
+            }
+            if last.is_none() && watch.done {
+                last = Some(if plan.regime == Regime::Burst { step } else { step + Window::length(plan) });
+                window = last.map(|last| Window::ending(plan, last));
+            }
+            outputs.probe(backend)?;
+            if let Some(weight) = window.as_ref().and_then(|window| window.weight(step)) {
+                outputs.record(backend, time * plan.frequency, weight)?;
+            }
+            if Some(step) == last {
+                return Ok(step);
+            } else if last.is_none() && step >= patience {
+                break;
+            }
+            stepper.advance(backend, &mut self.loads, time)?;
+        }
+        Err(Error::Failure(format!(
+            "the field had not settled after {patience} steps: give `solver.end_time` to record it as it is"
+        )))
+    }
+}

@@ -1,0 +1,290 @@
+//! The choices that follow from a case and its size: the scheme, the precision, the steps and the memory.
+
+use std::f64::consts::TAU;
+
+use fem_core::space::{Lattice, MAX_NODES};
+use fem_core::time::{Rates, Scheme};
+use fem_core::vector::{norm, sub};
+use fem_core::{Cpu, Device as _, Precision};
+
+use crate::Result;
+use crate::case::{self, Case, Equation, Grid, Material};
+use crate::device::Machine;
+use crate::setup::{Draft, Needs, Size};
+use crate::signal::Signal;
+use crate::wave::Fluid;
+
+/// The most points in the grid of a case that names none.
+const DEFAULT_GRID_POINTS: f64 = (1 << 23) as f64;
+
+/// What the sources leave to record.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Regime {
+    /// One steady sine wave.
+    Tone,
+    /// A steady wave with several frequencies, which repeats after this many periods of the lowest.
+    Periodic(usize),
+    /// Waves that pass.
+    Burst,
+}
+
+/// How a case will be run.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub size: Size,
+    pub needs: Needs,
+    pub regime: Regime,
+    /// The frequency whose multiples are recorded: the lowest of the continuous sources, or of the bursts.
+    pub frequency: f64,
+    /// In the order of the materials' names.
+    pub fluids: Vec<Fluid>,
+    pub scheme: Scheme,
+    pub precision: Precision,
+    pub grids: Vec<Grid>,
+    /// The time from which the sources are steady or silent.
+    pub started: f64,
+    /// The time that sound may take from a source to the far end of the domain.
+    pub crossing: f64,
+    /// A guess at the step.
+    pub step: f64,
+}
+
+pub fn lattice(grid: &Grid) -> Lattice {
+    Lattice { origin: grid.min, spacing: grid.spacing, shape: grid.shape() }
+}
+
+impl Plan {
+    pub fn new(case: &Case, draft: &Draft) -> Result<Self> {
+        let (regime, frequency) = regime(case)?;
+        let fluids = case.materials.iter().map(|(name, material)| fluid(case, regime, frequency, name, material));
+        let fluids: Vec<Fluid> = fluids.collect::<Result<_>>()?;
+        let solver = &case.solver;
+        // Leapfrog gets the steady field right, but not the way there.
+        let transient = solver.end_time.is_some() || solver.steps.is_some() || !case.outputs.probes.is_empty();
+        let scheme = match (solver.scheme, regime) {
+            (Some(case::Scheme::Leapfrog), Regime::Tone) => Scheme::Leapfrog { frequency: TAU * frequency },
+            (None, Regime::Tone) if !transient => Scheme::Leapfrog { frequency: TAU * frequency },
+            (Some(case::Scheme::Leapfrog), _) => {
+                return Err(case.fault(
+                    "solver.scheme",
+                    "\"leapfrog\" needs a linear run with continuous sources of one frequency",
+                ));
+            }
+            _ => Scheme::Rk4,
+        };
+        let slowest = draft.materials.iter().map(|material| material.sound_speed).fold(f64::INFINITY, f64::min);
+        let [low, high] = draft.region;
+        let reach = |site: &crate::setup::Site| {
+            norm(std::array::from_fn(|d| (site.centre[d] - low[d]).max(high[d] - site.centre[d])))
+        };
+        let mut plan = Self {
+            size: draft.size,
+            needs: draft.needs.clone(),
+            regime,
+            frequency,
+            scheme,
+            precision: Precision::F32,
+            grids: if case.outputs.grids.is_empty() {
+                vec![default_grid(draft, slowest)]
+            } else {
+                case.outputs.grids.clone()
+            },
+            started: case.sources.iter().map(|source| Signal::of(source).steady_from()).fold(0.0, f64::max),
+            crossing: draft.sites.iter().map(reach).fold(0.0, f64::max) / slowest,
+            step: 0.0,
+            fluids,
+        };
+        let delay = plan.fluids.iter().map(|fluid| fluid.delay).fold(0.0, f64::max);
+        let guess = Rates {
+            stiffness: draft.size.eigenvalue,
+            damping: draft.size.eigenvalue.sqrt(),
+            viscosity: delay * draft.size.eigenvalue,
+        };
+        plan.step = solver.time_step.unwrap_or_else(|| plan.automatic_step(case, guess));
+        // Each step rounds the field's change, which is a small share of the field if steps are short.
+        let rounding = Precision::F32.epsilon() * plan.steps(case).sqrt() / (TAU * frequency * plan.step);
+        if solver.precision.map_or(rounding > 2e-3, |precision| precision == case::Precision::F64) {
+            plan.precision = Precision::F64;
+        }
+        Ok(plan)
+    }
+
+    /// The time after which the steady field repeats.
+    pub fn period(&self) -> f64 {
+        (if let Regime::Periodic(periods) = self.regime { periods as f64 } else { 1.0 }) / self.frequency
+    }
+
+    /// The longest stable step. A wave's crest is faster than the small waves that the rates describe.
+    fn stable_step(&self, rates: Rates) -> f64 {
+        let strain = self.fluids.iter().map(|fluid| fluid.nonlinearity).fold(0.0, f64::max) * 2.0 * self.needs.pressure;
+        let faster = 1.0 / (1.0 - strain.min(0.5));
+        self.scheme.longest_step(Rates {
+            stiffness: faster * rates.stiffness,
+            damping: faster * rates.damping,
+            viscosity: faster * rates.viscosity,
+        })
+    }
+
+    /// The longest step that is stable and accurate, and that divides the run or else a period.
+    fn automatic_step(&self, case: &Case, rates: Rates) -> f64 {
+        let accurate = if self.scheme == Scheme::Rk4 { self.needs.longest_step() } else { 0.1 / self.frequency };
+        let whole = case.solver.end_time.unwrap_or_else(|| self.period());
+        whole / (whole / accurate.min(0.99 * self.stable_step(rates))).ceil()
+    }
+
+    /// Settles on the step, now that the operator's rates are known.
+    pub fn fix_step(&mut self, case: &Case, rates: Rates) -> Result<()> {
+        let limit = self.stable_step(rates).min(0.25 / self.needs.frequency);
+        self.step = match case.solver.time_step {
+            Some(step) if step > limit => {
+                return Err(case.fault(
+                    "solver.time_step",
+                    format!("{step:.4e} s is too long: the longest stable step here is {limit:.4e} s"),
+                ));
+            }
+            Some(step) => step,
+            None => self.automatic_step(case, rates),
+        };
+        Ok(())
+    }
+
+    /// The number of steps, if the case fixes it.
+    pub fn fixed_steps(&self, case: &Case) -> Option<usize> {
+        case.solver.steps.or(case.solver.end_time.map(|end| (end / self.step - 1e-6).ceil().max(1.0) as usize))
+    }
+
+    /// The number of steps, or a guess at it.
+    pub fn steps(&self, case: &Case) -> f64 {
+        case.solver.steps.map_or_else(
+            || case.solver.end_time.unwrap_or(self.started + self.crossing + 6.0 * self.period()) / self.step,
+            |n| n as f64,
+        )
+    }
+
+    /// The bytes needed where the steps are taken, and those needed on the host besides.
+    pub fn memory(&self, case: &Case) -> [f64; 2] {
+        let (size, value) = (self.size, self.precision.bytes() as f64);
+        let (n, delayed) = ((size.degree + 1) as f64, self.fluids.iter().any(|fluid| fluid.delay > 0.0));
+        let nodal = self.scheme.fields(delayed) as f64 + if self.regime == Regime::Burst { 4.0 } else { 2.0 };
+        let (mut device, mut host) = (size.nodes * nodal * value, size.nodes * 16.0);
+        if let Some(order) = size.geometry_order {
+            let geometry = if order == 1 { 24.0 } else { 6.0 * n.powi(3) };
+            device += size.nodes * 3.0 * value + size.cells * (geometry * value + (2.0 * n.powi(3)).max(216.0));
+            host += size.nodes * 8.0 + size.cells * (700.0 + 24.0 * (order as f64 + 1.0).powi(3));
+        }
+        let scattered = if size.geometry_order.is_some() { 1.0 } else { 0.0 };
+        let grids = self.grids.iter().map(|grid| (grid.shape().map(|n| n as f64).iter().product(), scattered));
+        for (points, scattered) in grids.chain(case.outputs.vtu.then_some((size.nodes, 2.0))) {
+            let fields = 2.0 * case.outputs.harmonics as f64 + if self.regime == Regime::Tone { 1.0 } else { 8.0 };
+            device += points * (fields * value + scattered * 32.0);
+            host += points * (8.0 * (2.0 * case.outputs.harmonics as f64 + 6.0) + scattered * 40.0);
+        }
+        [device, host + 8.0 * self.steps(case) * case.outputs.probes.len() as f64]
+    }
+
+    /// Refuses a run that this machine cannot hold: on the host and, if one is given, on the device.
+    pub fn check_size(&self, case: &Case, machine: Option<&Machine>) -> Result<()> {
+        let ([device, host], Size { nodes, cells, .. }) = (self.memory(case), self.size);
+        let key = if case.solver.nodes_per_wavelength.is_some() { "solver.nodes_per_wavelength" } else { "domain" };
+        let wavelengths = self.needs.path / TAU;
+        let refuse = |cause: String| {
+            Err(case.fault(key, format!("the run is too large: {nodes:.2e} nodes, for a domain {wavelengths:.3e} wavelengths across, {cause}")))
+        };
+        if !(nodes <= MAX_NODES as f64 && cells <= MAX_NODES as f64 / 8.0) {
+            return refuse(format!("are beyond the limit of {:.0e}", MAX_NODES as f64));
+        }
+        let on_gpu = machine.is_none_or(|machine| machine.is_gpu);
+        let mut budgets = vec![("memory", if on_gpu { host } else { host + device }, Cpu.free_memory()?)];
+        if let Some(machine) = machine.filter(|machine| machine.is_gpu) {
+            budgets.push(("the GPU's memory", device, machine.device.free_memory()?));
+        }
+        if let Some((place, needed, free)) = budgets.into_iter().find(|budget| budget.1 > budget.2 as f64) {
+            return refuse(format!(
+                "need {:.1} GB of {place} with their outputs, and {:.1} GB are free",
+                needed / 1e9,
+                free as f64 / 1e9
+            ));
+        }
+        if !(self.steps(case) <= 1e9) {
+            return Err(case.fault(
+                "solver",
+                format!(
+                    "the run would take {:.1e} steps of {:.1e} s, and the limit is 1e9",
+                    self.steps(case),
+                    self.step
+                ),
+            ));
+        }
+        Ok(())
+    }
+
+    /// A rough guess at the time that the steps take, from the rates of an H100 and of a server's core.
+    pub fn seconds(&self, case: &Case, machine: &Machine) -> f64 {
+        let sweeps = if self.scheme == Scheme::Rk4 { 4.0 } else { 1.2 };
+        let rates = if machine.is_gpu {
+            [150e9, 60e9]
+        } else {
+            [450e6, 160e6].map(|rate| rate * rayon::current_num_threads() as f64)
+        };
+        let rate = rates[usize::from(self.size.geometry_order.is_some())] * 4.0 / self.precision.bytes() as f64;
+        self.steps(case) * sweeps * (self.size.nodes / rate).max(5e-6)
+    }
+}
+
+fn regime(case: &Case) -> Result<(Regime, f64)> {
+    let lowest = |continuous: bool| {
+        case.sources.iter().filter(|s| s.cycles.is_none() == continuous).map(|s| s.frequency).reduce(f64::min)
+    };
+    let Some(frequency) = lowest(true) else { return Ok((Regime::Burst, lowest(false).unwrap_or(0.0))) };
+    if case.equation() == Equation::Linear
+        && case.sources.iter().all(|source| Signal::of(source) == Signal { frequency, cycles: None })
+    {
+        return Ok((Regime::Tone, frequency));
+    }
+    let whole = |x: f64| (x - x.round()).abs() < 1e-6;
+    let repeats = |&periods: &usize| {
+        case.sources.iter().all(|s| s.cycles.is_some() || whole(periods as f64 * s.frequency / frequency))
+    };
+    let message = "continuous sources of different frequencies must repeat together within 100 periods of the lowest";
+    (1..=100)
+        .find(repeats)
+        .map(|periods| (Regime::Periodic(periods), frequency))
+        .ok_or_else(|| case.fault("sources", message))
+}
+
+fn fluid(case: &Case, regime: Regime, frequency: f64, name: &str, material: &Material) -> Result<Fluid> {
+    let (nonlinear, mixed) =
+        (case.equation() == Equation::Westervelt, case.sources.iter().any(|source| source.frequency != frequency));
+    let power = material.attenuation.filter(|loss| loss.value > 0.0).map_or(2.0, |loss| loss.power);
+    let key =
+        format!("materials.{name}.{}", if material.attenuation.is_some() { "attenuation" } else { "diffusivity" });
+    if mixed && power != 2.0 && power != 0.0 {
+        return Err(case.fault(
+            &key,
+            format!(
+                "a power of {power} is not supported by this version with sources of several frequencies, only 0 or 2"
+            ),
+        ));
+    }
+    match Fluid::diffusive(material, frequency, nonlinear) {
+        Some(fluid) if power == 2.0 && regime != Regime::Tone => Ok(fluid),
+        _ if nonlinear || (mixed && power == 2.0) => {
+            Err(case.fault(&key, "is more than a neper for each radian of phase, which no diffusivity can give"))
+        }
+        _ => Ok(Fluid::narrowband(material, frequency)),
+    }
+}
+
+/// A grid over the whole domain with six points a wavelength, or fewer if it would be too large. Its number of points
+/// along each axis is odd, so that it holds the middle planes.
+fn default_grid(draft: &Draft, slowest: f64) -> Grid {
+    let ([min, max], sides) = (draft.region, sub(draft.region[1], draft.region[0]));
+    let intervals = |spacing: f64| sides.map(|side| 2.0 * (side / spacing / 2.0 - 1e-6).ceil().max(1.0));
+    let spacings = std::iter::successors(Some(slowest / draft.needs.frequency / 6.0), |spacing| Some(1.05 * spacing));
+    let fitting = spacings
+        .take(100_000)
+        .map(intervals)
+        .find(|counts| counts.iter().map(|n| n + 1.0).product::<f64>() <= DEFAULT_GRID_POINTS);
+    let counts = fitting.unwrap_or([2.0; 3]);
+    Grid { name: "field".into(), min, max, spacing: std::array::from_fn(|d| sides[d] / counts[d]) }
+}

@@ -1,0 +1,137 @@
+//! Sums the pressure over time, on the device: harmonics, peaks and the mean square.
+
+use std::f64::consts::{PI, TAU};
+use std::ops::Range;
+
+use fem_core::{Backend, Expr, Field, Kernel, Pass, Program};
+
+use super::plan::{Plan, Regime};
+use crate::Result;
+
+/// The steps over which a field is recorded.
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub steps: Range<usize>,
+    /// Only every so many are used.
+    stride: usize,
+    /// The length in steps of a raised-cosine taper, two periods long, which keeps the harmonics apart even
+    /// if the step does not divide a period.
+    taper: Option<f64>,
+    /// Makes the weights sum to 1.
+    scale: f64,
+}
+
+impl Window {
+    /// The number of steps that a steady wave is recorded for.
+    pub fn length(plan: &Plan) -> usize {
+        let steps = plan.period() / plan.step;
+        // Without a taper, a peak could fall between the last step and the first.
+        let plain = plan.regime == Regime::Tone && (steps - steps.round()).abs() < 1e-6;
+        if plain { steps.round() as usize } else { (2.0 * steps).ceil() as usize }
+    }
+
+    /// The window that ends with step `last`. A burst's starts with the run.
+    pub fn ending(plan: &Plan, last: usize) -> Self {
+        if plan.regime == Regime::Burst {
+            return Self { steps: 0..last + 1, stride: 1, taper: None, scale: 1.0 };
+        }
+        let (period, length) = (plan.period() / plan.step, Self::length(plan));
+        let taper = (length as f64 > period + 0.5).then_some(2.0 * period);
+        // A sine wave needs few samples. Without a taper they must still divide the period.
+        let fits = |&stride: &usize| plan.regime == Regime::Tone && (taper.is_some() || length.is_multiple_of(stride));
+        let stride = (2..=(period / 8.0) as usize).rev().find(fits).unwrap_or(1);
+        let mut window = Self { steps: (last + 1).saturating_sub(length)..last + 1, stride, taper, scale: 1.0 };
+        window.scale = 1.0 / window.steps.clone().filter_map(|step| window.weight(step)).sum::<f64>();
+        window
+    }
+
+    /// The weight of a step, if it is used.
+    pub fn weight(&self, step: usize) -> Option<f64> {
+        let left = self
+            .steps
+            .contains(&step)
+            .then(|| self.steps.end - 1 - step)
+            .filter(|left| left.is_multiple_of(self.stride))?;
+        Some(
+            self.scale * self.taper.map_or(1.0, |length| (PI * (left as f64 + 0.5).min(length) / length).sin().powi(2)),
+        )
+    }
+}
+
+/// The sums for one set of points.
+pub struct Recorder {
+    /// For each harmonic, the factors of its sine and of its cosine: the real and imaginary part of its amplitude.
+    pub harmonics: Vec<[Field; 2]>,
+    /// The largest pressure, and the largest of its negative.
+    pub peaks: Option<[Field; 2]>,
+    pub mean_square: Option<Field>,
+    kernel: Kernel,
+    taken: usize,
+}
+
+/// What a recorder keeps besides harmonics.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extras {
+    None,
+    /// The peaks at the steps.
+    Peaks,
+    /// The peaks between steps too, and the mean square.
+    All,
+}
+
+/// The largest of three values in a row, or the top of the parabola through them if the middle one is the largest.
+fn crest<'a>([first, middle, last]: [Expr<'a>; 3], known: Expr<'a>) -> Expr<'a> {
+    let (rise, fall) = (middle - first, middle - last);
+    (known * rise.min(fall)).select(middle + (rise - fall) * ((rise - fall) / (8.0 * (rise + fall))), last)
+}
+
+impl Recorder {
+    pub fn new(backend: &mut dyn Backend, pressure: Field, harmonics: usize, extras: Extras) -> Result<Self> {
+        let mut pair = || Ok::<_, fem_core::Error>([backend.zeros(pressure.len())?, backend.zeros(pressure.len())?]);
+        let harmonics: Vec<[Field; 2]> = (0..harmonics).map(|_| pair()).collect::<fem_core::Result<_>>()?;
+        let peaks = (extras != Extras::None).then(&mut pair).transpose()?;
+        let earlier = (extras == Extras::All).then(pair).transpose()?;
+        let mean_square = earlier.map(|_| backend.zeros(pressure.len())).transpose()?;
+        let program = Program::trace(|pass: &Pass| {
+            // The first sample overwrites whatever the fields held.
+            let (p, [keep, known, weight]) = (pass.load(pressure), [0, 1, 2].map(|index| pass.parameter(index)));
+            for (index, &sum) in harmonics.as_flattened().iter().enumerate() {
+                pass.store(sum, keep * pass.load(sum) + pass.parameter(3 + index) * p);
+            }
+            for (&peak, sign) in peaks.iter().flatten().zip([1.0, -1.0]) {
+                let top = earlier.map_or(sign * p, |[older, old]| {
+                    crest([pass.load(older), pass.load(old), p].map(|x| sign * x), known)
+                });
+                pass.store(peak, pass.load(peak).max(top));
+            }
+            if let (Some([older, old]), Some(square)) = (earlier, mean_square) {
+                pass.store(older, pass.load(old));
+                pass.store(old, p);
+                pass.store(square, pass.load(square) + weight * p * p);
+            }
+        });
+        Ok(Self { harmonics, peaks, mean_square, kernel: backend.compile(program)?, taken: 0 })
+    }
+
+    /// Takes in the pressure at a time when the fundamental has turned through `periods`.
+    pub fn take(&mut self, backend: &mut dyn Backend, periods: f64, weight: f64) -> Result<()> {
+        let phases = (1..=self.harmonics.len()).map(|n| (TAU * n as f64 * periods).sin_cos());
+        let flags = [f64::from(self.taken > 0), f64::from(self.taken > 1), weight];
+        let parameters: Vec<f64> =
+            flags.into_iter().chain(phases.flat_map(|(sin, cos)| [2.0 * weight * sin, 2.0 * weight * cos])).collect();
+        self.taken += 1;
+        Ok(backend.run(self.kernel, &parameters).map(drop)?)
+    }
+
+    /// For a burst, scales the spectrum so that the fundamental's amplitude is half the swing from peak to peak.
+    pub fn scale_to_peaks(&self, backend: &mut dyn Backend) -> Result<()> {
+        let Some([positive, negative]) = self.peaks else { return Ok(()) };
+        let program = Program::trace(|pass| {
+            let [real, imaginary] = self.harmonics[0].map(|part| pass.load(part));
+            let size = (real * real + imaginary * imaginary).sqrt();
+            let scale = size.select(0.5 * (pass.load(positive) + pass.load(negative)) / size, pass.constant(0.0));
+            self.harmonics.as_flattened().iter().for_each(|&part| pass.store(part, scale * pass.load(part)));
+        });
+        Ok(backend.once(program).map(drop)?)
+    }
+}

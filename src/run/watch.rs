@@ -1,0 +1,162 @@
+//! Watches a run from outside its steps: whether it has blown up, settled or died away.
+
+use fem_core::{Backend, Coefficient, Expr, Field, Kernel, Pass, Program, Reduction};
+
+use super::plan::{Plan, Regime};
+use crate::wave::Wave;
+use crate::{Error, Result};
+
+/// The steps from one look at the field's size to the next.
+pub const INTERVAL: usize = 32;
+/// The share of the peak that may be still to come when a run stops.
+const TOLERANCE: f64 = 0.0025;
+
+/// The largest magnitude outside the sponge, and that in the target. The target is judged on its own because the
+/// field there may be far weaker than in front of the bone.
+type Sizes = [f64; 2];
+
+fn measure<'a>(pass: &'a Pass, wave: &Wave, target: &Coefficient, value: Expr<'a>) {
+    let inside = wave.sponge(pass).select(pass.constant(0.0), value);
+    pass.reduce(Reduction::Largest, inside);
+    pass.reduce(Reduction::Largest, inside * pass.coefficient(target));
+}
+
+/// Compares the field with what it was a period ago.
+struct Comparison {
+    /// Holds minus the old field, plus shares of the steps around the time a period later.
+    kernel: Kernel,
+    /// The step at which the old field was taken.
+    start: usize,
+    /// The last change in a period, and the field's size then.
+    last: Option<[Sizes; 2]>,
+}
+
+pub struct Watch {
+    guard: Kernel,
+    limit: f64,
+    /// Two, a quarter of a period apart, since a standing wave vanishes at some moments.
+    comparisons: Vec<Comparison>,
+    /// The steps after a comparison's start that make up the field a period later, with their weights.
+    shares: Vec<(usize, f64)>,
+    /// For a steady wave, the changes so far over the field's size. For a burst, its sizes.
+    history: Vec<Sizes>,
+    /// The step from which the sources are steady or silent, and that by which their sound has been everywhere.
+    earliest: [usize; 2],
+    /// Whether the field has settled, or left.
+    pub done: bool,
+}
+
+impl Watch {
+    /// `spare` are two nodal fields that it may use until the recording starts.
+    pub fn new(
+        backend: &mut dyn Backend,
+        plan: &Plan,
+        wave: &Wave,
+        target: &Coefficient,
+        pressure: Field,
+        spare: [Field; 2],
+    ) -> Result<Self> {
+        let guard = backend.compile(Program::trace(|pass| {
+            measure(pass, wave, target, pass.load(pressure));
+            pass.reduce(Reduction::Largest, pass.load(pressure));
+        }))?;
+        let steps = plan.period() / plan.step;
+        let mut comparison = |(old, start): (Field, f64)| {
+            let program = Program::trace(|pass| {
+                let (now, change) = (pass.load(pressure), pass.load(old) + pass.parameter(0) * pass.load(pressure));
+                pass.store(old, pass.parameter(1).select(-now, change));
+                measure(pass, wave, target, change);
+                measure(pass, wave, target, now);
+            });
+            Ok(Comparison {
+                kernel: backend.compile(program)?,
+                start: ((plan.started + start) / plan.step).ceil() as usize,
+                last: None,
+            })
+        };
+        let starts = spare.into_iter().zip([0.0, 0.25 / plan.frequency]).filter(|_| plan.regime != Regime::Burst);
+        let comparisons = starts.map(&mut comparison).collect::<Result<_>>()?;
+        let shares = if (steps - steps.round()).abs() < 1e-6 {
+            vec![(steps.round() as usize, 1.0)]
+        } else {
+            let weights =
+                fem_core::basis::Lagrange::new((0..6).map(f64::from).collect()).values(&[2.0 + steps.fract()]);
+            (steps as usize - 2..).zip(weights).collect()
+        };
+        Ok(Self {
+            guard,
+            limit: (1e6 * plan.needs.pressure).min(wave.breakdown()),
+            comparisons,
+            shares,
+            history: Vec::new(),
+            earliest: [plan.started, plan.started + plan.crossing].map(|time| (time / plan.step).ceil() as usize),
+            done: false,
+        })
+    }
+
+    /// Stops a run whose field has blown up, and tells whether a burst has left.
+    pub fn guard(&mut self, backend: &mut dyn Backend, step: usize, time: f64) -> Result<()> {
+        let sizes = backend.run(self.guard, &[])?;
+        if !(sizes[2] < self.limit) {
+            return Err(Error::Failure(format!(
+                "the field blew up by step {step}, at {time:.4e} s: the pressure passed {:.2e} Pa. The drive may be too strong for Westervelt's equation, or a shock too sharp for the mesh",
+                self.limit
+            )));
+        }
+        if self.comparisons.is_empty() {
+            self.history.push([sizes[0], sizes[1]]);
+            // Several looks in a row, since one may catch a standing wave as it passes through zero.
+            let left = |part: usize| {
+                let peak = self.history.iter().map(|sizes| sizes[part]).fold(0.0, f64::max);
+                self.history.iter().rev().take(3).all(|sizes| sizes[part] <= TOLERANCE * peak)
+                    && (peak > 0.0 || step >= self.earliest[1])
+            };
+            self.done = step >= self.earliest[0] && left(0) && left(1);
+        }
+        Ok(())
+    }
+
+    /// Follows a steady wave's change from period to period.
+    pub fn compare(&mut self, backend: &mut dyn Backend, step: usize) -> Result<()> {
+        let mut fresh = false;
+        for comparison in &mut self.comparisons {
+            let Some(age) = step.checked_sub(comparison.start) else { continue };
+            let share = self.shares.iter().find(|share| share.0 == age);
+            let ends = age == self.shares[self.shares.len() - 1].0;
+            if age == 0 || share.is_some() {
+                let sizes = backend
+                    .run(comparison.kernel, &[share.map_or(0.0, |share| share.1), f64::from(age == 0 || ends)])?;
+                if ends {
+                    (comparison.start, comparison.last, fresh) =
+                        (step, Some([[sizes[0], sizes[1]], [sizes[2], sizes[3]]]), true);
+                }
+            }
+        }
+        if let (true, [Comparison { last: Some(a), .. }, Comparison { last: Some(b), .. }]) =
+            (fresh, &self.comparisons[..])
+        {
+            let unreached = if step >= self.earliest[1] { 0.0 } else { 1.0 };
+            let change = |part: usize| {
+                Some(a[0][part].hypot(b[0][part]) / a[1][part].hypot(b[1][part]))
+                    .filter(|x| x.is_finite())
+                    .unwrap_or(unreached)
+            };
+            self.history.push([change(0), change(1)]);
+            self.done = self.has_settled(0) && self.has_settled(1);
+            if crate::tune("TRACE", 0.0) > 0.0 {
+                eprintln!("{step} {:?}", self.history.last());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the changes that are still to come, if they go on shrinking as they have, add up to little.
+    fn has_settled(&self, part: usize) -> bool {
+        let change = self.history[self.history.len() - 1][part];
+        // The history has two entries a period.
+        let since_fourfold =
+            self.history.iter().rev().take_while(|earlier| earlier[part] < 4.0 * change).count() as f64 / 2.0;
+        // Single precision leaves a noise of about this size.
+        change < 2e-5 || change * (since_fourfold / 4f64.ln()).max(2.0) < crate::tune("SETTLE", TOLERANCE)
+    }
+}

@@ -1,0 +1,318 @@
+//! Meshes a box: cell faces on the slabs' faces, room for the sources, and a sponge outside each open side.
+
+use std::array::from_fn;
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+use fem_core::vector::{bounds, unravel};
+use fem_core::{Cartesian, CellValues, Face, Point, Space};
+
+use super::needs::{EIGENVALUE, wavenumber};
+use super::surface::Sheet;
+use super::{Cells, Needs, Site, Size, material_index};
+use crate::Result;
+use crate::case::{BOX_FACES, Boundary, Case, Extent, Material, SourceKind};
+use crate::wave::Walls;
+
+/// The integral of the sponge's rate over the speed, across its thickness.
+const ABSORPTION: f64 = 1.2;
+
+/// A box and what surrounds it, before it is cut into cells.
+pub struct Boxed<'a> {
+    case: &'a Case,
+    /// The region of interest.
+    corners: [Point; 2],
+    /// That region with the sources that stick out of it. Beyond it the medium does not change.
+    hull: [Point; 2],
+    conditions: [Boundary; 6],
+    /// Whether a side has a boundary source.
+    driven: [bool; 6],
+    /// Whether nothing changes along an axis.
+    invariant: [bool; 3],
+}
+
+/// A stretch of an axis with equal cells: its ends, and their number.
+type Stretch = ([f64; 2], f64);
+
+/// How a box is cut.
+pub struct Cut {
+    pub size: Size,
+    stretches: [Vec<Stretch>; 3],
+}
+
+fn side_of(name: &str) -> Option<usize> {
+    BOX_FACES.iter().position(|&face| face == name)
+}
+
+impl<'a> Boxed<'a> {
+    pub fn new(case: &'a Case, corners: [Point; 2]) -> Self {
+        let conditions = BOX_FACES.map(|name| case.boundaries.get(name).copied().unwrap_or_default());
+        let drives = |side, kind: &SourceKind| matches!(kind, SourceKind::Boundary { boundary } if side_of(boundary) == Some(side));
+        let driven: [bool; 6] = from_fn(|side| case.sources.iter().any(|source| drives(side, &source.kind)));
+        let sheets = || case.sources.iter().filter_map(Sheet::of);
+        let reach = bounds(sheets().flat_map(|sheet| sheet.bounds()).chain(corners));
+        let open = |side: usize| conditions[side] == Boundary::Absorbing && !driven[side];
+        let hull = from_fn(|end| from_fn(|d| if open(2 * d + end) { reach[end][d] } else { corners[end][d] }));
+        let mut boxed = Self { case, corners, hull, conditions, driven, invariant: [false; 3] };
+        let walled = |d: usize| conditions[2 * d..][..2] == [Boundary::Rigid; 2];
+        boxed.invariant = from_fn(|d| walled(d) && sheets().next().is_none() && boxed.interfaces(d).is_empty());
+        boxed
+    }
+
+    pub fn hull(&self) -> [Point; 2] {
+        self.hull
+    }
+
+    /// The coordinates of the slabs' faces across an axis, wherever they are.
+    fn slab_faces(&self, axis: usize) -> impl Iterator<Item = f64> {
+        let faces = move |region: &crate::case::Region| match region.extent {
+            Extent::Slab(slab) if slab.axis as usize == axis => vec![slab.from, slab.to],
+            _ => Vec::new(),
+        };
+        self.case.medium.regions.iter().flat_map(faces)
+    }
+
+    /// Distances below this are rounding.
+    fn tolerance(&self, axis: usize) -> f64 {
+        1e-7 * (self.hull[1][axis] - self.hull[0][axis])
+    }
+
+    /// The slabs' faces inside the hull, in order and each once.
+    fn interfaces(&self, axis: usize) -> Vec<f64> {
+        let inside = self.hull[0][axis] + self.tolerance(axis)..self.hull[1][axis] - self.tolerance(axis);
+        let mut faces: Vec<f64> = self.slab_faces(axis).filter(|x| inside.contains(x)).collect();
+        faces.sort_by(f64::total_cmp);
+        faces.dedup_by(|a, b| *a - *b < self.tolerance(axis));
+        faces
+    }
+
+    /// The middle of each layer between interfaces.
+    fn middles(&self, axis: usize) -> Vec<f64> {
+        let ends = [vec![self.hull[0][axis]], self.interfaces(axis), vec![self.hull[1][axis]]].concat();
+        ends.windows(2).map(|ends| (ends[0] + ends[1]) / 2.0).collect()
+    }
+
+    pub fn material_at(&self, point: Point) -> u16 {
+        let within = |d: usize| {
+            point[d].clamp(self.hull[0][d] + 2.0 * self.tolerance(d), self.hull[1][d] - 2.0 * self.tolerance(d))
+        };
+        let holds = |extent: &Extent| matches!(extent, Extent::Slab(slab) if (slab.from..slab.to).contains(&within(slab.axis as usize)));
+        let region = self.case.medium.regions.iter().rfind(|region| holds(&region.extent));
+        material_index(self.case, region.map_or(&self.case.medium.background, |region| &region.material))
+    }
+
+    /// The materials that occur; if `sheet` is given, in the plane at that coordinate of that axis.
+    pub fn materials(&self, sheet: Option<(usize, f64)>) -> Vec<&'a Material> {
+        let middles: [Vec<f64>; 3] =
+            from_fn(|d| sheet.filter(|sheet| sheet.0 == d).map_or_else(|| self.middles(d), |sheet| vec![sheet.1]));
+        let shape = middles.each_ref().map(Vec::len);
+        let at = |index| self.material_at(from_fn(|d| middles[d][unravel(index, shape)[d]]));
+        let found: std::collections::BTreeSet<u16> = (0..shape.iter().product()).map(at).collect();
+        self.case
+            .materials
+            .values()
+            .zip(0..)
+            .filter(|(_, index)| found.contains(index))
+            .map(|(material, _)| material)
+            .collect()
+    }
+
+    /// Where a source is, and its area.
+    pub fn site(&self, source: &crate::case::Source) -> Site {
+        let (centre, axis, area) = match (&source.kind, Sheet::of(source)) {
+            (_, Some(sheet)) => (sheet.apex, sheet.axis, sheet.area()),
+            (kind, None) => {
+                let side =
+                    if let SourceKind::Boundary { boundary } = kind { side_of(boundary).unwrap_or(0) } else { 0 };
+                let (across, [low, high]) = (side / 2, self.corners);
+                let centre =
+                    from_fn(|d| if d == across { self.corners[side % 2][d] } else { (low[d] + high[d]) / 2.0 });
+                let axis = from_fn(|d| if d == across { [1.0, -1.0][side % 2] } else { 0.0 });
+                (centre, axis, (0..3).filter(|&d| d != across).map(|d| high[d] - low[d]).product())
+            }
+        };
+        Site { centre, axis, area, material: self.material_at(centre) }
+    }
+
+    /// The thickness of the sponge outside a side. A wave that runs along one axis needs none.
+    fn sponge(&self, side: usize) -> f64 {
+        let (axis, end) = (side / 2, side % 2);
+        if self.conditions[side] != Boundary::Absorbing
+            || self.driven[side]
+            || (0..3).all(|d| d == axis || self.invariant[d])
+        {
+            return 0.0;
+        }
+        let lowest = self.case.sources.iter().map(|source| source.frequency).fold(f64::INFINITY, f64::min);
+        let thickness = |source| {
+            let site = self.site(source);
+            let wavelength =
+                self.case.materials.values().nth(site.material.into()).map_or(0.0, |m| m.sound_speed) / lowest;
+            // What counts is the wavelength across the sponge, which is long for a wave that skims it. The flattest
+            // echo goes from the source's middle, by way of this side, to the far end of the box.
+            let along = (0..3)
+                .filter(|&d| d != axis)
+                .map(|d| (site.centre[d] - self.corners[0][d]).max(self.corners[1][d] - site.centre[d]));
+            let (run, rise) = (along.fold(0.0, f64::max), (site.centre[axis] - self.hull[end][axis]).abs());
+            let (tune_a, tune_b) = (crate::tune("SKIM", 0.5), crate::tune("THICK", 2.0));
+            // The thickness t solves t = skim wavelength run / (rise + t).
+            let skimming = ((rise * rise + 4.0 * tune_a * wavelength * run).sqrt() - rise) / 2.0;
+            skimming.max(tune_b * wavelength)
+        };
+        self.case.sources.iter().map(thickness).fold(0.0, f64::max)
+    }
+
+    /// Planes that are better on cell faces: those of pistons, and the rims of boundary sources.
+    fn wishes(&self, axis: usize) -> Vec<f64> {
+        let flat = |sheet: &Sheet| sheet.curvature == 0.0 && sheet.axis[axis].abs() == 1.0;
+        let rims =
+            (0..6).any(|side| self.driven[side] && side / 2 != axis).then(|| self.corners.map(|corner| corner[axis]));
+        rims.into_iter()
+            .flatten()
+            .chain(self.case.sources.iter().filter_map(Sheet::of).filter(flat).map(|sheet| sheet.apex[axis]))
+            .collect()
+    }
+
+    fn stretches(&self, axis: usize, frequency: f64, cells_per_wavelength: f64) -> Vec<Stretch> {
+        let largest = |materials: Vec<&Material>| {
+            materials.iter().map(|material| wavenumber(material, frequency)).fold(0.0, f64::max)
+        };
+        let densest = largest(self.materials(None));
+        // A fast layer may have longer cells, but it must still resolve the waves that die away in it.
+        let width = |x: f64| TAU / largest(self.materials(Some((axis, x)))).max(0.7 * densest) / cells_per_wavelength;
+        let ([low, high], sponges) =
+            (self.hull.map(|corner| corner[axis]), [0, 1].map(|end| self.sponge(2 * axis + end)));
+        if self.invariant[axis] {
+            return vec![([low, high], 1.0)];
+        }
+        let mut planes = [vec![low - sponges[0]], self.interfaces(axis), vec![high + sponges[1]]].concat();
+        for wish in self.wishes(axis) {
+            let place = planes.partition_point(|&plane| plane < wish);
+            if place > 0 && place < planes.len() && planes.iter().all(|plane| (plane - wish).abs() > 0.5 * width(wish))
+            {
+                planes.insert(place, wish);
+            }
+        }
+        let last = planes.len() - 2;
+        let stretch = |(index, ends): (usize, &[f64])| {
+            let width = width((ends[0] + ends[1]) / 2.0);
+            let count = ((ends[1] - ends[0]) / width - 1e-6).ceil().max(1.0);
+            // Rounding up goes to the sponges, which keeps the cells, and so the time step, as long as they can be.
+            let grows = [index == 0 && sponges[0] > 0.0, index == last && sponges[1] > 0.0].map(f64::from);
+            let spare = (count * width - (ends[1] - ends[0])) / (grows[0] + grows[1]).max(1.0);
+            ([ends[0] - grows[0] * spare, ends[1] + grows[1] * spare], count)
+        };
+        planes.windows(2).enumerate().map(stretch).collect()
+    }
+
+    pub fn cut(&self, needs: &Needs, degree: usize, nodes_per_wavelength: f64) -> Cut {
+        let stretches: [Vec<Stretch>; 3] =
+            from_fn(|d| self.stretches(d, needs.frequency, nodes_per_wavelength / degree as f64));
+        let counts = stretches.each_ref().map(|axis| axis.iter().map(|stretch| stretch.1).sum::<f64>());
+        let rate = |d: usize, &([from, to], count): &Stretch| {
+            let speeds = self.materials(Some((d, (from + to) / 2.0))).into_iter().map(|material| material.sound_speed);
+            (speeds.fold(0.0, f64::max) * count / (to - from)).powi(2)
+        };
+        let fastest: f64 =
+            (0..3).map(|d| stretches[d].iter().map(|stretch| rate(d, stretch)).fold(0.0, f64::max)).sum();
+        let size = Size {
+            degree,
+            nodes_per_wavelength,
+            cells: counts.iter().product(),
+            nodes: counts.iter().map(|count| count * degree as f64 + 1.0).product(),
+            eigenvalue: EIGENVALUE[degree - 1] * fastest,
+            geometry_order: (self.layered_axes().len() > 1).then_some(1),
+        };
+        Cut { size, stretches }
+    }
+
+    fn layered_axes(&self) -> Vec<usize> {
+        (0..3).filter(|&d| !self.interfaces(d).is_empty()).collect()
+    }
+
+    pub fn build(&self, cut: &Cut) -> Result<Cells> {
+        let planes = cut.stretches.each_ref().map(|stretches| {
+            let inner = |&([from, to], count): &Stretch| {
+                (1..=count as usize).map(move |i| to - (to - from) * (1.0 - i as f64 / count))
+            };
+            [stretches[0].0[0]].into_iter().chain(stretches.iter().flat_map(inner)).collect()
+        });
+        let cells = Cartesian::new(planes)?;
+        let (shape, outer, degree) = (cells.shape(), cells.bounds(), cut.size.degree);
+        let material = |cell| self.material_at(cells.map(cell, [0.5; 3]).0);
+        // Slabs across one axis keep the box operator. Across several, the medium is no product of lines.
+        let (materials, space) = match self.layered_axes()[..] {
+            [] => (CellValues::Uniform(material(0)), Space::on_box(cells.clone(), degree)?),
+            [axis] => {
+                let layers = (0..shape[axis]).map(|layer| material(layer * shape[..axis].iter().product::<usize>()));
+                (CellValues::Layers(axis, layers.collect()), Space::on_box(cells.clone(), degree)?)
+            }
+            _ => (
+                CellValues::Each((0..shape.iter().product()).map(material).collect()),
+                Space::on_mesh(cells.mesh()?, degree)?,
+            ),
+        };
+        let sides = |condition| {
+            (0..6)
+                .filter(move |&side| self.conditions[usize::from(side)] == condition)
+                .flat_map(|side| cells.side(side))
+        };
+        let walls = Walls {
+            absorbing: sides(Boundary::Absorbing).collect(),
+            held: sides(Boundary::Soft).collect(),
+            capped: true,
+        };
+        let profile = |axis: usize, x: f64| {
+            let depth = |end: usize| {
+                let (start, thickness) = (self.hull[end][axis], outer[end][axis] - self.hull[end][axis]);
+                if thickness.abs() > self.tolerance(axis) {
+                    3.0 * ((x - start) / thickness).max(0.0).powi(2) / thickness.abs()
+                } else {
+                    0.0
+                }
+            };
+            crate::tune("ABSORB", ABSORPTION) * (depth(0) + depth(1))
+        };
+        let sponge = (0..3).map(|axis| space.along(axis, |x| profile(axis, x))).collect();
+        let in_box = |face: &Face| {
+            let centre = cells.map(face.cell as usize, [0.5; 3]).0;
+            (0..3).all(|d| d == face.axis() || (self.corners[0][d]..self.corners[1][d]).contains(&centre[d]))
+        };
+        let driven = |kind: &SourceKind| match kind {
+            SourceKind::Boundary { boundary } => {
+                cells.side(side_of(boundary).unwrap_or(0) as u8).into_iter().filter(in_box).collect()
+            }
+            _ => Vec::new(),
+        };
+        let driven = self.case.sources.iter().map(|source| driven(&source.kind)).collect();
+        let rigid = sides(Boundary::Rigid).collect();
+        Ok(Cells {
+            space: Arc::new(space),
+            materials,
+            walls,
+            rigid,
+            driven,
+            sponge,
+            region: self.corners,
+            is_box: true,
+        })
+    }
+
+    /// Warns of slabs' faces that are near enough to matter but lie where the medium is taken not to change.
+    pub fn warnings(&self, needs: &Needs) -> Vec<String> {
+        let near = 10.0 * self.materials(None).iter().map(|material| material.sound_speed).fold(0.0, f64::max)
+            / needs.frequency;
+        let mut warnings = Vec::new();
+        for (axis, x) in (0..3).flat_map(|axis| self.slab_faces(axis).map(move |x| (axis, x))) {
+            let (end, gap) =
+                if x < self.hull[0][axis] { (0, self.hull[0][axis] - x) } else { (1, x - self.hull[1][axis]) };
+            if self.sponge(2 * axis + end) > 0.0 && (self.tolerance(axis)..near).contains(&gap) {
+                let side = BOX_FACES[2 * axis + end];
+                warnings.push(format!(
+                    "a slab's face at {x} m lies beyond {side}, so it reflects nothing: enlarge the box to include it"
+                ));
+            }
+        }
+        warnings
+    }
+}

@@ -1,0 +1,229 @@
+//! From a case to cells, coefficients and loads. Nothing here needs a device.
+
+mod boxed;
+mod meshed;
+mod needs;
+mod sources;
+mod surface;
+mod target;
+
+use std::sync::Arc;
+
+use fem_core::{CellValues, Coefficient, Face, Point, Space};
+
+pub use meshed::find_group;
+pub use needs::Needs;
+pub use sources::loads;
+pub use target::target;
+
+use self::boxed::{Boxed, Cut};
+use self::meshed::Meshed;
+use crate::Result;
+use crate::case::{Case, Domain, Material};
+use crate::wave::Walls;
+
+/// Materials are numbered in the order of their names.
+fn material_index(case: &Case, name: &str) -> u16 {
+    case.materials.keys().position(|known| known == name).unwrap_or(0) as u16
+}
+
+/// How large a discretisation would be. Counts are real numbers, because an absurd case can overflow any integer.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub degree: usize,
+    pub nodes_per_wavelength: f64,
+    pub cells: f64,
+    pub nodes: f64,
+    /// About the operator's largest eigenvalue.
+    pub eigenvalue: f64,
+    /// The order of the cells' shapes, unless the box operator is used.
+    pub geometry_order: Option<usize>,
+}
+
+impl Size {
+    /// In proportion to the time of a run. Low degrees do fewer sums at a node, but have more nodes on cell faces.
+    fn cost(&self) -> f64 {
+        self.nodes * self.eigenvalue.sqrt() * [1.5, 1.3, 1.1, 1.0, 1.0, 1.0, 1.03, 1.12][self.degree - 1]
+    }
+}
+
+/// Where a source is.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    pub centre: Point,
+    /// The unit vector along which it radiates.
+    pub axis: Point,
+    pub area: f64,
+    pub material: u16,
+}
+
+/// A domain cut into cells.
+pub struct Cells {
+    pub space: Arc<Space>,
+    pub materials: CellValues<u16>,
+    pub walls: Walls,
+    pub rigid: Vec<Face>,
+    /// Each source's faces, if it is a boundary source.
+    pub driven: Vec<Vec<Face>>,
+    pub sponge: Vec<Coefficient>,
+    /// The corners of the region of interest.
+    pub region: [Point; 2],
+    /// Whether the cells are aligned with the axes, and may reach beyond that region.
+    pub is_box: bool,
+}
+
+impl Cells {
+    /// Whether a point is between the corners of the region of interest, within rounding.
+    pub fn contains(&self, point: Point) -> bool {
+        let [low, high] = self.region;
+        (0..3).all(|d| (low[d] - point[d]).max(point[d] - high[d]) <= 1e-6 * (high[d] - low[d]))
+    }
+
+    /// The lowest and highest reference coordinates of a cell's part in the region of interest, if it has one.
+    pub fn part(&self, cell: usize) -> Option<[Point; 2]> {
+        if !self.is_box {
+            return Some([[0.0; 3], [1.0; 3]]);
+        }
+        let (origin, jacobian) = self.space.map(cell, [0.0; 3]);
+        let part = self
+            .region
+            .map(|corner| std::array::from_fn(|d| ((corner[d] - origin[d]) / jacobian.0[d][d]).clamp(0.0, 1.0)));
+        (0..3).all(|d| part[1][d] - part[0][d] > 1e-9).then_some(part)
+    }
+}
+
+enum Choice<'a> {
+    Box(Boxed<'a>, Cut),
+    Mesh(Meshed<'a>, usize),
+}
+
+/// The choice of a discretisation, before anything large is allocated.
+pub struct Draft<'a> {
+    pub size: Size,
+    pub needs: Needs,
+    pub sites: Vec<Site>,
+    /// The materials that occur.
+    pub materials: Vec<&'a Material>,
+    /// The corners of the domain.
+    pub region: [Point; 2],
+    pub warnings: Vec<String>,
+    choice: Choice<'a>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(case: &'a Case) -> Result<Self> {
+        let mut draft = match &case.domain {
+            Domain::Box { min, max } => Self::boxed(case, [*min, *max]),
+            Domain::Mesh(mesh) => Self::meshed(case, Meshed::new(case, mesh.clone())?)?,
+            Domain::File { mesh, unit } => {
+                let import = meshes::gmsh::read(mesh).map_err(|error| match error.is_input() {
+                    true => case.fault("domain.mesh", error),
+                    false => error.into(),
+                })?;
+                let mut draft = Self::meshed(case, Meshed::new(case, Arc::new(import.mesh.scaled(*unit)))?)?;
+                let split = |count| {
+                    format!(
+                        "each of the mesh's {count} tetrahedra was split into four hexahedra, which need shorter steps than a hexahedral mesh"
+                    )
+                };
+                draft.warnings.extend(import.split_tetrahedra.map(split));
+                draft
+            }
+        };
+        let (size, wanted) = (draft.size, draft.needs.nodes_per_wavelength(draft.size.degree));
+        if size.nodes_per_wavelength < 0.999 * wanted {
+            let (has, degree) = (size.nodes_per_wavelength, size.degree);
+            draft.warnings.push(format!(
+                "{has:.1} nodes a wavelength may not keep the error under 1%: degree {degree} needs {wanted:.1} here"
+            ));
+        }
+        Ok(draft)
+    }
+
+    fn needs(case: &Case, corners: [Point; 2], materials: &[&Material], sites: &[Site]) -> Needs {
+        let pressures: Vec<f64> =
+            case.sources.iter().zip(sites).map(|(source, site)| sources::pressure(case, source, site)).collect();
+        Needs::new(case, corners, materials, &pressures)
+    }
+
+    fn boxed(case: &'a Case, region: [Point; 2]) -> Self {
+        let boxed = Boxed::new(case, region);
+        let (materials, sites) =
+            (boxed.materials(None), case.sources.iter().map(|source| boxed.site(source)).collect::<Vec<_>>());
+        let needs = Self::needs(case, boxed.hull(), &materials, &sites);
+        let cut = |degree| {
+            boxed.cut(
+                &needs,
+                degree,
+                case.solver.nodes_per_wavelength.unwrap_or_else(|| needs.nodes_per_wavelength(degree)),
+            )
+        };
+        let cut = cheapest(case, &needs, cut, |cut| cut.size);
+        Self {
+            size: cut.size,
+            warnings: boxed.warnings(&needs),
+            needs,
+            sites,
+            materials,
+            region,
+            choice: Choice::Box(boxed, cut),
+        }
+    }
+
+    fn meshed(case: &'a Case, meshed: Meshed<'a>) -> Result<Self> {
+        let (materials, region) = (meshed.materials(), meshed.bounds());
+        let sites: Vec<Site> =
+            case.sources.iter().enumerate().map(|(index, source)| meshed.site(index, source)).collect();
+        let needs = Self::needs(case, region, &materials, &sites);
+        let split = |degree: usize| {
+            // Whoever gives only a degree has chosen the mesh too.
+            let automatic = case.solver.degree.is_none().then(|| needs.nodes_per_wavelength(degree));
+            let wanted = case.solver.nodes_per_wavelength.or(automatic).unwrap_or(0.0);
+            let parts = (wanted / (degree as f64 * meshed.cells_per_wavelength(needs.frequency)) - 1e-6)
+                .ceil()
+                .clamp(1.0, 1e6) as usize;
+            // Refinements split into at most 8, so the number may have no larger prime factor.
+            let smooth = |&parts: &usize| {
+                (2..8).fold(parts, |rest, prime| (0..20).fold(rest, |r, _| if r % prime == 0 { r / prime } else { r }))
+                    == 1
+            };
+            let parts = (parts..).find(smooth).unwrap_or(parts);
+            (meshed.size(&needs, degree, parts as f64), parts)
+        };
+        let (size, parts) = cheapest(case, &needs, split, |choice| choice.0);
+        if size.nodes_per_wavelength < 3.0 {
+            let message = format!(
+                "gives {:.2} nodes a wavelength in the mesh's largest cell, and at least 3 are needed: raise it, or leave it out",
+                size.nodes_per_wavelength
+            );
+            return Err(case.fault("solver.degree", message));
+        }
+        Ok(Self {
+            size,
+            warnings: meshed.warnings(),
+            needs,
+            sites,
+            materials,
+            region,
+            choice: Choice::Mesh(meshed, parts),
+        })
+    }
+
+    pub fn build(self) -> Result<Cells> {
+        match self.choice {
+            Choice::Box(boxed, cut) => boxed.build(&cut),
+            Choice::Mesh(meshed, parts) => meshed.build(self.size.degree, parts),
+        }
+    }
+}
+
+/// What `with_degree` gives for the case's degree or, without one, for the cheapest that is accurate enough. If a
+/// given resolution leaves none that is, the highest degree comes nearest.
+fn cheapest<T>(case: &Case, needs: &Needs, with_degree: impl Fn(usize) -> T, size: impl Fn(&T) -> Size) -> T {
+    let accurate =
+        |choice: &T| size(choice).nodes_per_wavelength >= 0.999 * needs.nodes_per_wavelength(size(choice).degree);
+    let choices = (2..=8).filter(|_| case.solver.degree.is_none()).map(&with_degree).filter(accurate);
+    choices
+        .min_by(|a, b| size(a).cost().total_cmp(&size(b).cost()))
+        .unwrap_or_else(|| with_degree(case.solver.degree.unwrap_or(8)))
+}
