@@ -2,6 +2,8 @@
 
 mod batch;
 mod gather;
+mod lower;
+mod metric;
 mod patches;
 mod pencil;
 mod pointwise;
@@ -132,7 +134,7 @@ impl<T: Scalar> Backend for Engine<T> {
         let fields = program.fields().into_iter().map(|field| Ok((field, self.fields.get_mut(field)?.pointer())));
         let fields: Vec<_> = fields.collect::<Result<_>>()?;
         let length = fields.first().map_or(self.operator.space().nodes(), |entry| entry.0.len());
-        let instructions = pointwise::lower(program, &numbers);
+        let instructions = lower::lower(program, &numbers);
         let job = Job { loops: &*self.loops, program, instructions, coefficients, fields, spare: &self.spare };
         match &mut self.sweep {
             _ if program.inputs.is_empty() => {

@@ -8,10 +8,14 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::batch::{Batches, Element};
-use super::simd::{Aligned, Scalar};
+use super::metric;
+use super::simd::{Ahead, Aligned, Scalar};
 use super::update::Job;
 use crate::space::{DofMap, Patch};
 use crate::{Mesh, Operator};
+
+/// Beyond all nodes.
+const NOWHERE: u32 = u32::MAX;
 
 struct Local<T> {
     patch: Patch,
@@ -35,17 +39,18 @@ pub struct PatchSweep<T> {
 impl<T: Scalar> Local<T> {
     fn new(operator: &Operator, mesh: &Mesh, cells: &[u32], patch: &Patch, lanes: usize) -> Self {
         let (mut all, mut nodes, mut geometry) = (Vec::new(), Vec::new(), Vec::new());
+        let trilinear = mesh.order() == 1;
         for batch in cells.chunks(lanes) {
             let starts = [all.len(), geometry.len()];
             for lane in 0..lanes {
-                // A lane without a cell repeats the last one, with nothing to add.
+                // A lane without a cell repeats the last one, and sends its sums to a node that nothing reads.
                 let cell = batch[lane.min(batch.len() - 1)] as usize;
-                let mut values = operator.geometry(mesh, cell);
-                if lane >= batch.len() {
-                    let scaling = if mesh.order() == 1 { values.len() - 1 } else { 0 };
-                    values[scaling..].fill(0.0);
-                }
+                let values = operator.geometry(mesh, cell);
+                let values = if trilinear { metric::polynomials(&values) } else { values };
                 operator.space().cell_nodes(cell, &mut nodes);
+                if lane >= batch.len() {
+                    nodes.fill(NOWHERE);
+                }
                 all.resize(starts[0] + nodes.len() * lanes, 0);
                 geometry.resize(starts[1] + values.len() * lanes, 0.0);
                 all[starts[0] + lane..].iter_mut().step_by(lanes).zip(&nodes).for_each(|(to, &node)| *to = node);
@@ -61,6 +66,7 @@ impl<T: Scalar> Local<T> {
             false => patch.interior.len() + others.partition_point(|&other| other < node),
         };
         let nodes = all.iter().map(|node| local(node) as u16).collect();
+        others.pop_if(|node| *node == NOWHERE);
         Self {
             patch: patch.clone(),
             others,
@@ -100,7 +106,8 @@ impl<T: Scalar> PatchSweep<T> {
     pub fn run(&mut self, job: &Job<T>) {
         let (inputs, total) = (&job.program.inputs, self.locals.last().map_or(0, |local| local.slots.end));
         self.slots.resize(self.slots.len().max(inputs.len() * total), T::default());
-        let pitch = self.locals.iter().map(|local| local.patch.interior.len() + local.others.len()).max().unwrap_or(0);
+        let pitch =
+            self.locals.iter().map(|local| local.patch.interior.len() + local.others.len() + 1).max().unwrap_or(0);
         let slots = self.slots.as_mut_ptr() as usize;
         job.tasks(self.locals.len(), (1 + inputs.len()) * pitch, &|index, updater, room| {
             let Local { patch, others, nodes, geometry, slots: own, .. } = &self.locals[index];
@@ -113,9 +120,23 @@ impl<T: Scalar> PatchSweep<T> {
                 input[..inner].copy_from_slice(&field[patch.interior.clone()]);
                 input[inner..].iter_mut().zip(others).for_each(|(to, &node)| *to = field[node as usize]);
                 result[..all].fill(T::default());
-                // SAFETY: the patch's own numbers are below `all`, and no other task has its slots.
+                // The input's next patch, and a share of the other fields of this one.
+                let mut ahead = Ahead::default();
+                let next =
+                    inputs.get(c + 1).map_or((inputs[0], patch.border.end), |&next| (next, patch.interior.start));
+                let others = job
+                    .fields
+                    .iter()
+                    .skip(inputs.len() + c)
+                    .step_by(inputs.len())
+                    .map(|other| (other.0, patch.interior.start));
+                [next]
+                    .into_iter()
+                    .chain(others)
+                    .for_each(|(field, start)| ahead.add(job.pointer(field).wrapping_add(start), inner));
+                // SAFETY: the patch's own numbers are at most `all`, and no other task has its slots.
                 unsafe {
-                    job.loops.batches(&batches, input, result);
+                    job.loops.batches(&batches, input, result, &mut ahead);
                     std::ptr::copy_nonoverlapping(
                         result[inner..].as_ptr(),
                         (slots as *mut T).add(c * total + own.start),

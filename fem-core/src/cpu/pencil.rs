@@ -7,7 +7,7 @@ use std::array::from_fn;
 
 use fearless_simd::prelude::*;
 
-use super::simd::{Aligned, Halves, MAX_LANES, Scalar, halves, load, product, store};
+use super::simd::{Ahead, Aligned, Halves, MAX_LANES, Scalar, halves, load, product, store};
 use super::update::{Job, RUN};
 use crate::Operator;
 use crate::basis::MAX_DEGREE;
@@ -114,15 +114,30 @@ impl<T: Scalar> BoxSweep<T> {
         job.tasks(blocks[0] * blocks[1], inputs.len() * p * plane, &|task, updater, results| {
             let [ys, zs] = [(0, task % blocks[0]), (1, task / blocks[0])]
                 .map(|(d, b)| b * layers[d] / blocks[d]..(b + 1) * layers[d] / blocks[d]);
+            let mut ahead = Ahead::default();
             for (y, z) in zs.flat_map(|z| ys.clone().map(move |y| (y, z))) {
                 let (pencil, first, results) = (self.pencil([y, z]), (z * p * ny + y * p) * nx, results.pointer());
                 // Runs of equal length let the updater keep what it worked out from the coefficients.
-                let rows = if p * nx <= RUN { pencil.rows[0] } else { 1 };
+                let rows = (1..=pencil.rows[0])
+                    .rfind(|&rows| pencil.rows[0].is_multiple_of(rows) && rows * nx <= RUN)
+                    .unwrap_or(1);
                 // SAFETY: the pencil lies in the fields, which have room for a vector after their ends. Its nodes are
                 // its own, and the results have `p` planes for each input.
                 unsafe {
                     for (c, &input) in inputs.iter().enumerate() {
-                        job.loops.pencil(&pencil, (input as *const T).add(first), results.add(c * p * plane));
+                        // The input's next pencil, and a share of the other fields of this one.
+                        let input = (input as *const T).add(first);
+                        let others = job
+                            .fields
+                            .iter()
+                            .skip(inputs.len() + c)
+                            .step_by(inputs.len())
+                            .map(|other| other.1.add(first).cast_const());
+                        ahead.clear();
+                        for start in [input.wrapping_add(p * nx + nx + nx * ny)].into_iter().chain(others) {
+                            (0..p).for_each(|k| ahead.add(start.wrapping_add(k * nx * ny), p * nx));
+                        }
+                        job.loops.pencil(&pencil, input, results.add(c * p * plane), &mut ahead);
                     }
                     for j in (0..pencil.rows[0]).step_by(rows) {
                         for k in 0..pencil.rows[1] {
@@ -142,11 +157,18 @@ impl<T: Scalar> BoxSweep<T> {
 /// # Safety
 /// `input` must point into a field of the sweep's shape, with room for a vector after its end.
 #[inline(always)]
-pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(simd: S, pencil: &Pencil<T>, input: *const T, result: *mut T) {
+pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
+    simd: S,
+    pencil: &Pencil<T>,
+    input: *const T,
+    result: *mut T,
+    ahead: &mut Ahead,
+) {
     let (sweep, lanes, zero) = (pencil.sweep, T::Lanes::<S>::LEN, T::Lanes::<S>::splat(simd, T::default()));
     let (nx, [dy, dz]) = (sweep.shape[0], pencil.own);
     let plane = ((N - 1) * nx + MAX_LANES).next_multiple_of(MAX_LANES);
     let (mut sums, mut entries) = ([[zero; N]; N], sweep.entries.as_ptr());
+    let share = ahead.lines() / (sweep.bands.len() * pencil.rows[1]) + 2;
     // Bands go from the rows' ends to their starts, so a vector that overhangs a row is overwritten by the next row.
     for (band, &[start, count]) in sweep.bands.iter().enumerate() {
         let x = (sweep.bands.len() - 1 - band) * lanes;
@@ -154,6 +176,7 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(simd: S, pencil: &Pencil
         unsafe {
             let across: T::Lanes<S> = load(simd, entries);
             for k in 0..pencil.rows[1] {
+                ahead.fetch(share);
                 let (first, mut along_x) = (input.add(k * dz), [zero; N]);
                 for column in 0..count {
                     let entry: T::Lanes<S> = load(simd, entries.add((1 + column) * lanes));

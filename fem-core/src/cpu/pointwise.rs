@@ -1,167 +1,37 @@
-//! Turns a program into a few instructions, each a vector loop over a run of nodes that stays in the first cache.
-//!
-//! Time schemes and wave equations are mostly sums of products, so one instruction does a whole such sum.
+//! The vector loops behind the instructions of a pass's pointwise part.
 
 use fearless_simd::prelude::*;
 
 use super::simd::{Scalar, load, store};
-use crate::pass::{Binary, Op, Program, Unary};
+use crate::pass::{Binary, Op, Unary};
 
-/// `scale * a`, or `scale * a * b`.
-#[derive(Clone, Copy)]
-pub struct Term<T> {
-    scale: T,
-    a: usize,
-    b: Option<usize>,
+/// An instruction, with the addresses of its operands' values.
+pub enum Formula<'a, T> {
+    /// A number, plus multiples, plus multiples of products.
+    Sum(T, &'a [(T, *const T)], &'a [(T, *const T, *const T)]),
+    /// Any other operation.
+    Other(Op, [*const T; 3]),
 }
 
-/// What gives the values of one step of the program. Operands are steps too.
-pub enum Instruction<T> {
-    /// A number plus terms.
-    Sum(T, Vec<Term<T>>),
-    /// An operation that is not a sum or a product.
-    Other(Op),
-}
-
-impl<T> Instruction<T> {
-    pub fn any_operand(&self, test: impl Fn(usize) -> bool) -> bool {
-        match self {
-            Self::Sum(_, terms) => terms.iter().any(|term| test(term.a) || term.b.is_some_and(&test)),
-            Self::Other(op) => op.operands().any(test),
-        }
-    }
-}
-
-struct Lowering<'a, T> {
-    ops: &'a [Op],
-    /// The value of each step that is the same at all nodes.
-    numbers: Vec<Option<f64>>,
-    /// Whether each step depends on a field.
-    live: Vec<bool>,
-    uses: Vec<usize>,
-    instructions: Vec<(usize, Instruction<T>)>,
-}
-
-/// The instructions, in order and with the step that each gives, for a program whose uniform steps have `values`.
-pub fn lower<T: Scalar>(program: &Program, values: &[f64]) -> Vec<(usize, Instruction<T>)> {
-    let roots = || program.stores.iter().map(|s| s.1).chain(program.reductions.iter().map(|r| r.1));
-    let (mut uses, mut live) = (vec![0; program.ops.len()], Vec::new());
-    program.ops.iter().flat_map(|op| op.operands()).chain(roots()).for_each(|step| uses[step] += 1);
-    for op in &program.ops {
-        live.push(matches!(op, Op::Load(_) | Op::Applied(_)) || op.operands().any(|step| live[step]));
-    }
-    let numbers = program.uniform().iter().zip(values).map(|(&uniform, &value)| uniform.then_some(value)).collect();
-    let mut lowering = Lowering { ops: &program.ops, numbers, live, uses, instructions: Vec::new() };
-    roots().for_each(|step| lowering.need(step));
-    lowering.instructions
-}
-
-impl<T: Scalar> Lowering<'_, T> {
-    /// Makes sure that a step's values are worked out.
-    fn need(&mut self, step: usize) {
-        if self.instructions.iter().any(|known| known.0 == step) {
-            return;
-        }
-        let instruction = match (self.numbers[step], self.ops[step]) {
-            (Some(number), _) => Instruction::Sum(T::of(number), Vec::new()),
-            (_, Op::Coefficient(_) | Op::Load(_) | Op::Applied(_)) => return,
-            _ if self.is_sum(step) => {
-                let mut sum = (0.0, Vec::new());
-                self.expand(step, 1.0, step, &mut sum);
-                Instruction::Sum(T::of(sum.0), sum.1)
-            }
-            (_, op) => {
-                op.operands().for_each(|operand| self.need(operand));
-                Instruction::Other(op)
-            }
-        };
-        self.instructions.push((step, instruction));
-    }
-
-    fn is_sum(&self, step: usize) -> bool {
-        matches!(self.ops[step], Op::Binary(Binary::Add | Binary::Sub | Binary::Mul, ..))
-            || self.as_multiple(step).is_some()
-    }
-
-    /// A step as a number times another step.
-    fn as_multiple(&self, step: usize) -> Option<(f64, usize)> {
-        match self.ops[step] {
-            Op::Unary(Unary::Neg, a) => Some((-1.0, a)),
-            Op::Binary(Binary::Mul, a, b) => self.numbers[a].map(|x| (x, b)).or(self.numbers[b].map(|x| (x, a))),
-            Op::Binary(Binary::Div, a, b) => self.numbers[b].map(|x| (1.0 / x, a)),
-            _ => None,
-        }
-    }
-
-    /// Whether a step can be written out inside the sum for `top`. What depends on coefficients alone stays apart
-    /// from what depends on fields, because it often need not be worked out again for the next run.
-    fn dissolves(&self, step: usize, top: usize) -> bool {
-        step == top || (self.uses[step] == 1 && self.is_sum(step) && self.live[step] == self.live[top])
-    }
-
-    /// A step as a number times a step that is worked out.
-    fn factor(&mut self, step: usize) -> (f64, usize) {
-        let Some((scale, inner)) = self.as_multiple(step) else {
-            self.need(step);
-            return (1.0, step);
-        };
-        let (more, inner) = self.factor(inner);
-        (scale * more, inner)
-    }
-
-    fn expand(&mut self, step: usize, scale: f64, top: usize, sum: &mut (f64, Vec<Term<T>>)) {
-        if let Some(number) = self.numbers[step] {
-            sum.0 += scale * number;
-            return;
-        }
-        match (self.dissolves(step, top), self.as_multiple(step), self.ops[step]) {
-            (true, Some((factor, a)), _) => self.expand(a, scale * factor, top, sum),
-            (true, _, Op::Binary(Binary::Mul, a, b)) => {
-                let [(x, a), (y, b)] = [self.factor(a), self.factor(b)];
-                sum.1.push(Term { scale: T::of(scale * x * y), a, b: Some(b) });
-            }
-            (true, _, Op::Binary(operation, a, b)) => {
-                self.expand(a, scale, top, sum);
-                self.expand(b, if operation == Binary::Sub { -scale } else { scale }, top, sum);
-            }
-            _ => {
-                let (factor, a) = self.factor(step);
-                sum.1.push(Term { scale: T::of(scale * factor), a, b: None });
-            }
-        }
-    }
-}
-
-/// Writes an instruction's values for `length` nodes, at least two vectors' worth.
+/// Writes a formula's values for `length` nodes, at least two vectors' worth.
 ///
 /// # Safety
-/// `to`, and the entry of `operands` for each of the instruction's operands, must be valid for `length` values, and
-/// `to` must overlap none of the others.
+/// `to` and the operands must be valid for `length` values, and `to` must overlap no operand.
 #[inline(never)]
-pub unsafe fn execute<T: Scalar, S: Simd>(
-    simd: S,
-    instruction: &Instruction<T>,
-    operands: &[*const T],
-    to: *mut T,
-    length: usize,
-) {
+pub unsafe fn execute<T: Scalar, S: Simd>(simd: S, formula: &Formula<T>, to: *mut T, length: usize) {
     simd.vectorize(
         #[inline(always)]
         || {
-            let (lanes, mut at) = (T::Lanes::<S>::LEN, 0);
+            let lanes = T::Lanes::<S>::LEN;
             // SAFETY: each chunk lies within `length`. The last may repeat some nodes, with the same result.
             unsafe {
-                while at + 8 * lanes <= length {
-                    chunk::<T, S, 8>(simd, instruction, operands, to, at);
-                    at += 8 * lanes;
-                }
-                while at < length {
-                    if length >= 4 * lanes && length - at > 2 * lanes {
-                        chunk::<T, S, 4>(simd, instruction, operands, to, at.min(length - 4 * lanes));
-                        at += 4 * lanes;
-                    } else {
-                        chunk::<T, S, 2>(simd, instruction, operands, to, at.min(length - 2 * lanes));
-                        at += 2 * lanes;
+                if length >= 8 * lanes {
+                    for at in (0..length).step_by(8 * lanes) {
+                        chunk::<T, S, 8>(simd, formula, to, at.min(length - 8 * lanes));
+                    }
+                } else {
+                    for at in (0..length).step_by(2 * lanes) {
+                        chunk::<T, S, 2>(simd, formula, to, at.min(length - 2 * lanes));
                     }
                 }
             }
@@ -171,50 +41,45 @@ pub unsafe fn execute<T: Scalar, S: Simd>(
 
 /// [`execute`] for `W` vectors from node `at`.
 #[inline(always)]
-unsafe fn chunk<T: Scalar, S: Simd, const W: usize>(
-    simd: S,
-    instruction: &Instruction<T>,
-    operands: &[*const T],
-    to: *mut T,
-    at: usize,
-) {
+unsafe fn chunk<T: Scalar, S: Simd, const W: usize>(simd: S, formula: &Formula<T>, to: *mut T, at: usize) {
     let (lanes, zero) = (T::Lanes::<S>::LEN, T::Lanes::<S>::splat(simd, T::default()));
     let mut values = [zero; W];
-    /// Sets each of `values`, with the names in brackets standing for the vectors of those operands.
+    /// Sets each of `values`, with the names in brackets standing for the vectors at those addresses.
     macro_rules! each {
-        ($value:ident, [$($operand:ident),*] => $formula:expr) => {{
-            $(let $operand = operands[$operand];)*
+        ($value:ident, [$($operand:ident),*] => $formula:expr) => {
             for w in 0..W {
                 // SAFETY: the caller's promise.
                 $(let $operand: T::Lanes<S> = unsafe { load(simd, $operand.add(at + w * lanes)) };)*
                 let $value = values[w];
                 values[w] = $formula;
             }
-        }};
+        };
     }
-    match *instruction {
-        Instruction::Sum(number, ref terms) => {
+    match *formula {
+        Formula::Sum(number, multiples, products) => {
             values = [T::Lanes::<S>::splat(simd, number); W];
-            for &Term { scale, a, b } in terms {
-                match b {
-                    Some(b) => each!(sum, [a, b] => (a * scale).mul_add(b, sum)),
-                    None => each!(sum, [a] => a.mul_add(scale, sum)),
-                }
+            for &(scale, a) in multiples {
+                each!(sum, [a] => a.mul_add(scale, sum));
+            }
+            for &(scale, a, b) in products {
+                each!(sum, [a, b] => (a * scale).mul_add(b, sum));
             }
         }
-        Instruction::Other(Op::Binary(Binary::Max, a, b)) => each!(_old, [a, b] => a.max(b)),
-        Instruction::Other(Op::Binary(Binary::Min, a, b)) => each!(_old, [a, b] => a.min(b)),
-        Instruction::Other(Op::Binary(Binary::Div, a, b)) => each!(_old, [a, b] => a / b),
-        Instruction::Other(Op::Select(test, a, b)) => each!(_old, [test, a, b] => test.simd_gt(zero).select(a, b)),
-        Instruction::Other(Op::Unary(Unary::Abs, a)) => each!(_old, [a] => a.max(-a)),
-        Instruction::Other(Op::Unary(Unary::Sqrt, a)) => each!(_old, [a] => a.sqrt()),
-        Instruction::Other(Op::Unary(Unary::Exp, a)) => {
-            each!(_old, [a] => T::Lanes::<S>::from_fn(simd, |lane| T::of(a[lane].into().exp())));
-        }
-        Instruction::Other(_) => unreachable!("every other step is a sum, or reads a node"),
+        Formula::Other(op, [a, b, c]) => match op {
+            Op::Binary(Binary::Max, ..) => each!(_old, [a, b] => a.max(b)),
+            Op::Binary(Binary::Min, ..) => each!(_old, [a, b] => a.min(b)),
+            Op::Binary(Binary::Div, ..) => each!(_old, [a, b] => a / b),
+            Op::Select(..) => each!(_old, [a, b, c] => a.simd_gt(zero).select(b, c)),
+            Op::Unary(Unary::Abs, _) => each!(_old, [a] => a.max(-a)),
+            Op::Unary(Unary::Sqrt, _) => each!(_old, [a] => a.sqrt()),
+            Op::Unary(Unary::Exp, _) => {
+                each!(_old, [a] => T::Lanes::<S>::from_fn(simd, |lane| T::of(a[lane].into().exp())))
+            }
+            _ => unreachable!("every other step is a sum, or reads a node"),
+        },
     }
-    for (w, value) in values.into_iter().enumerate() {
+    for w in 0..W {
         // SAFETY: the caller's promise.
-        unsafe { store(to.add(at + w * lanes), value) };
+        unsafe { store(to.add(at + w * lanes), values[w]) };
     }
 }

@@ -1,6 +1,6 @@
 //! The one place where the instruction set and the degree become compile-time constants.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, SimdFloatElement};
@@ -100,9 +100,9 @@ pub fn product<S: Simd, V: SimdFloat<S>, const N: usize, const ODD: bool>(
 /// The inner loops, compiled for one instruction set and one degree. Each has the contract of the function it calls.
 pub trait Loops<T>: Send + Sync {
     fn lanes(&self) -> usize;
-    unsafe fn execute(&self, instruction: &pointwise::Instruction<T>, operands: &[*const T], to: *mut T, length: usize);
-    unsafe fn pencil(&self, pencil: &pencil::Pencil<T>, input: *const T, result: *mut T);
-    unsafe fn batches(&self, batches: &batch::Batches<T>, input: &[T], result: &mut [T]);
+    unsafe fn execute(&self, formula: &pointwise::Formula<T>, to: *mut T, length: usize);
+    unsafe fn pencil(&self, pencil: &pencil::Pencil<T>, input: *const T, result: *mut T, ahead: &mut Ahead);
+    unsafe fn batches(&self, batches: &batch::Batches<T>, input: &[T], result: &mut [T], ahead: &mut Ahead);
 }
 
 struct Compiled<S, const N: usize>(S);
@@ -112,30 +112,24 @@ impl<T: Scalar, S: Simd, const N: usize> Loops<T> for Compiled<S, N> {
         T::Lanes::<S>::LEN
     }
 
-    unsafe fn execute(
-        &self,
-        instruction: &pointwise::Instruction<T>,
-        operands: &[*const T],
-        to: *mut T,
-        length: usize,
-    ) {
+    unsafe fn execute(&self, formula: &pointwise::Formula<T>, to: *mut T, length: usize) {
         // SAFETY: the caller's promise.
-        unsafe { pointwise::execute(self.0, instruction, operands, to, length) }
+        unsafe { pointwise::execute(self.0, formula, to, length) }
     }
 
-    unsafe fn pencil(&self, pencil: &pencil::Pencil<T>, input: *const T, result: *mut T) {
+    unsafe fn pencil(&self, pencil: &pencil::Pencil<T>, input: *const T, result: *mut T, ahead: &mut Ahead) {
         self.0.vectorize(
             // SAFETY: the caller's promise.
             #[inline(always)]
-            || unsafe { pencil::apply::<T, S, N>(self.0, pencil, input, result) },
+            || unsafe { pencil::apply::<T, S, N>(self.0, pencil, input, result, ahead) },
         );
     }
 
-    unsafe fn batches(&self, batches: &batch::Batches<T>, input: &[T], result: &mut [T]) {
+    unsafe fn batches(&self, batches: &batch::Batches<T>, input: &[T], result: &mut [T], ahead: &mut Ahead) {
         self.0.vectorize(
             // SAFETY: the caller's promise.
             #[inline(always)]
-            || unsafe { batch::apply::<T, S, N>(self.0, batches, input, result) },
+            || unsafe { batch::apply::<T, S, N>(self.0, batches, input, result, ahead) },
         );
     }
 }
@@ -203,6 +197,48 @@ impl<T> Deref for Aligned<T> {
 impl<T> DerefMut for Aligned<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.values[self.start..][..self.length]
+    }
+}
+
+/// Memory that will be needed next. A loop that is bound by arithmetic fetches it into the cache, a little at a time.
+#[derive(Default)]
+pub struct Ahead {
+    ranges: Vec<Range<usize>>,
+    current: Range<usize>,
+}
+
+impl Ahead {
+    const LINE: usize = 64;
+
+    /// Adds `count` values from `start`, which need not be valid. The last to be added are fetched first.
+    pub fn add<T>(&mut self, start: *const T, count: usize) {
+        self.ranges.push(start as usize / Self::LINE..start.wrapping_add(count) as usize / Self::LINE + 1);
+    }
+
+    /// The number of cache lines that are left.
+    pub fn lines(&self) -> usize {
+        self.ranges.iter().chain([&self.current]).map(Range::len).sum()
+    }
+
+    /// Starts to fetch some cache lines.
+    #[inline(always)]
+    pub fn fetch(&mut self, lines: usize) {
+        if self.current.is_empty() {
+            self.current = self.ranges.pop().unwrap_or_default();
+        }
+        for _line in self.current.by_ref().take(lines) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: a prefetch never faults.
+            unsafe {
+                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T1>((_line * Self::LINE) as *const i8);
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.ranges.clear();
+        self.current = 0..0;
     }
 }
 

@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
-use super::pointwise::Instruction;
+use super::lower::Instruction;
+use super::pointwise::Formula;
 use super::simd::{Aligned, Loops, MAX_LANES, Scalar, flushing_subnormals};
 use crate::Field;
 use crate::pass::{Coefficient, Op, PAGE, Program, Reduction};
 
 /// The most nodes in a run.
-pub const RUN: usize = 512;
+pub const RUN: usize = 1024;
 /// The fewest nodes that an instruction can work on.
 const LEAST: usize = 2 * MAX_LANES;
 /// The distance between buffers. It is no power of two, so that they fall in different cache sets.
@@ -101,6 +102,10 @@ pub struct Updater<'a, T> {
     stores: Vec<(usize, *mut T)>,
     operands: Vec<*const T>,
     changed: Vec<bool>,
+    /// Whether a step is known to be zero throughout the run, as sources and sponges mostly are.
+    zero: Vec<bool>,
+    multiples: Vec<(T, *const T)>,
+    products: Vec<(T, *const T, *const T)>,
     /// The length of the last run.
     length: usize,
     results: Vec<f64>,
@@ -124,6 +129,9 @@ impl<'a, T: Scalar> Updater<'a, T> {
             stores: program.stores.iter().map(|&(field, step)| (step, job.pointer(field))).collect(),
             operands: (0..program.ops.len()).map(|step| buffers.wrapping_add(step * PITCH).cast_const()).collect(),
             changed: vec![true; program.ops.len()],
+            zero: vec![false; program.ops.len()],
+            multiples: Vec::new(),
+            products: Vec::new(),
             length: 0,
             results: vec![0.0; program.reductions.len()],
         }
@@ -153,6 +161,7 @@ impl<'a, T: Scalar> Updater<'a, T> {
                     let before = held.take().filter(|_| !fresh);
                     let values;
                     (values, *held) = fetch(coefficient, stored, start, buffer, before);
+                    self.zero[*step] = *held == Some(0);
                     (values, held.is_none() || *held != before)
                 }
             };
@@ -167,17 +176,30 @@ impl<'a, T: Scalar> Updater<'a, T> {
         }
         for (step, instruction) in &self.job.instructions {
             self.changed[*step] = fresh || instruction.any_operand(|operand| self.changed[operand]);
-            if self.changed[*step] {
-                // SAFETY: the operands were set above or by earlier instructions, and none is this step's buffer.
-                unsafe {
-                    self.job.loops.execute(
-                        instruction,
-                        &self.operands,
-                        self.buffers.add(step * PITCH),
-                        length.max(LEAST),
-                    )
-                };
+            if !self.changed[*step] {
+                continue;
             }
+            let formula = match instruction {
+                Instruction::Sum(number, terms) => {
+                    self.multiples.clear();
+                    self.products.clear();
+                    for term in terms.iter().filter(|term| !self.zero[term.a] && !term.b.is_some_and(|b| self.zero[b]))
+                    {
+                        match term.b {
+                            Some(b) => self.products.push((term.scale, self.operands[term.a], self.operands[b])),
+                            None => self.multiples.push((term.scale, self.operands[term.a])),
+                        }
+                    }
+                    self.zero[*step] = *number == T::default() && self.multiples.is_empty() && self.products.is_empty();
+                    Formula::Sum(*number, &self.multiples, &self.products)
+                }
+                Instruction::Other(op) => {
+                    let mut operands = op.operands().map(|operand| self.operands[operand]);
+                    Formula::Other(*op, std::array::from_fn(|_| operands.next().unwrap_or_default()))
+                }
+            };
+            // SAFETY: the operands were set above or by earlier instructions, and none is this step's buffer.
+            unsafe { self.job.loops.execute(&formula, self.buffers.add(step * PITCH), length.max(LEAST)) };
         }
         for (result, &(reduction, step)) in self.results.iter_mut().zip(&self.job.program.reductions) {
             // SAFETY: the step's values are valid for the run.
@@ -205,7 +227,7 @@ fn fetch<T: Scalar>(
     let (size, last) = match coefficient {
         Coefficient::Line(line) if line.stride == 1 => {
             let offset = start % line.values.len();
-            return (stored[offset..].as_ptr(), Some(offset as u64));
+            return (stored[offset..].as_ptr(), Some(!(offset as u64)));
         }
         Coefficient::Line(line) => (line.stride, start + buffer.len() - 1),
         Coefficient::Nodal(pages) if !pages.table.is_empty() => (PAGE, start + buffer.len() - 1),
