@@ -4,8 +4,9 @@ use std::array::from_fn;
 
 use fearless_simd::prelude::*;
 
+use super::memory::Ahead;
 use super::metric::{self, Plane};
-use super::simd::{Ahead, Halves, Scalar, halves, product};
+use super::simd::{Halves, Scalar, halves, product};
 use crate::basis::{Basis, MAX_DEGREE};
 use crate::operator::even_odd;
 

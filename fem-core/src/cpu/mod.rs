@@ -3,6 +3,7 @@
 mod batch;
 mod gather;
 mod lower;
+mod memory;
 mod metric;
 mod patches;
 mod pencil;
@@ -14,9 +15,10 @@ use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
+use self::memory::Aligned;
 use self::patches::PatchSweep;
 use self::pencil::BoxSweep;
-use self::simd::{Aligned, Loops, Scalar};
+use self::simd::{Loops, Scalar};
 use self::update::{Job, RUN, Scratch};
 use crate::backend::Fields;
 use crate::pass::{Coefficient, Program};

@@ -8,8 +8,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::batch::{Batches, Element};
+use super::memory::{Ahead, Aligned};
 use super::metric;
-use super::simd::{Ahead, Aligned, Scalar};
+use super::simd::Scalar;
 use super::update::Job;
 use crate::space::{DofMap, Patch};
 use crate::{Mesh, Operator};
@@ -20,11 +21,11 @@ const NOWHERE: u32 = u32::MAX;
 struct Local<T> {
     patch: Patch,
     /// The other nodes that it touches. In its own numbering they follow the interior ones.
-    others: Vec<u32>,
+    others: Vec<Range<usize>>,
     /// Where its sums for those are left.
     slots: Range<usize>,
-    /// For the patch's own border: a node, counted from the first, and a slot with a sum for it.
-    incoming: Vec<[u32; 2]>,
+    /// Nodes of the patch's own border, and the first of the slots that hold sums for them.
+    incoming: Vec<(Range<usize>, usize)>,
     nodes: Vec<u16>,
     geometry: Aligned<T>,
 }
@@ -33,128 +34,156 @@ pub struct PatchSweep<T> {
     element: Element<T>,
     trilinear: bool,
     locals: Vec<Local<T>>,
-    slots: Vec<T>,
+    /// Room for the nodes of any patch.
+    pitch: usize,
+    slots: Aligned<T>,
+}
+
+/// Sets one lane of the batch that starts at `start`, which grows to hold it.
+fn set_lane<V: Copy + Default>(batches: &mut Vec<V>, start: usize, [lane, lanes]: [usize; 2], values: &[V]) {
+    batches.resize(start + values.len() * lanes, V::default());
+    batches[start + lane..].iter_mut().step_by(lanes).zip(values).for_each(|(to, &value)| *to = value);
 }
 
 impl<T: Scalar> Local<T> {
     fn new(operator: &Operator, mesh: &Mesh, cells: &[u32], patch: &Patch, lanes: usize) -> Self {
         let (mut all, mut nodes, mut geometry) = (Vec::new(), Vec::new(), Vec::new());
-        let trilinear = mesh.order() == 1;
         for batch in cells.chunks(lanes) {
             let starts = [all.len(), geometry.len()];
             for lane in 0..lanes {
                 // A lane without a cell repeats the last one, and sends its sums to a node that nothing reads.
                 let cell = batch[lane.min(batch.len() - 1)] as usize;
-                let values = operator.geometry(mesh, cell);
-                let values = if trilinear { metric::polynomials(&values) } else { values };
                 operator.space().cell_nodes(cell, &mut nodes);
                 if lane >= batch.len() {
                     nodes.fill(NOWHERE);
                 }
-                all.resize(starts[0] + nodes.len() * lanes, 0);
-                geometry.resize(starts[1] + values.len() * lanes, 0.0);
-                all[starts[0] + lane..].iter_mut().step_by(lanes).zip(&nodes).for_each(|(to, &node)| *to = node);
-                geometry[starts[1] + lane..].iter_mut().step_by(lanes).zip(values).for_each(|(to, value)| *to = value);
+                let values = operator.geometry(mesh, cell);
+                set_lane(&mut all, starts[0], [lane, lanes], &nodes);
+                set_lane(
+                    &mut geometry,
+                    starts[1],
+                    [lane, lanes],
+                    &if mesh.order() == 1 { metric::polynomials(&values) } else { values },
+                );
             }
         }
-        let mut others: Vec<u32> =
-            all.iter().copied().filter(|&node| !patch.interior.contains(&(node as usize))).collect();
+        let is_other = |&node: &u32| node != NOWHERE && !patch.interior.contains(&(node as usize));
+        let mut others: Vec<u32> = all.iter().copied().filter(is_other).collect();
         others.sort_unstable();
         others.dedup();
         let local = |&node: &u32| match patch.interior.contains(&(node as usize)) {
             true => node as usize - patch.interior.start,
             false => patch.interior.len() + others.partition_point(|&other| other < node),
         };
-        let nodes = all.iter().map(|node| local(node) as u16).collect();
-        others.pop_if(|node| *node == NOWHERE);
         Self {
             patch: patch.clone(),
-            others,
-            slots: 0..0,
+            others: others
+                .chunk_by(|a, b| a + 1 == *b)
+                .map(|run| run[0] as usize..run[0] as usize + run.len())
+                .collect(),
+            slots: 0..others.len(),
             incoming: Vec::new(),
-            nodes,
+            nodes: all.iter().map(|node| local(node) as u16).collect(),
             geometry: Aligned::collect(&geometry),
         }
+    }
+
+    /// Asks for what a sweep over the patch reads of `input`.
+    fn ask_for(&self, input: *const T, ahead: &mut Ahead) {
+        self.others
+            .iter()
+            .chain([&self.patch.interior])
+            .for_each(|nodes| ahead.add(input.wrapping_add(nodes.start), nodes.len()));
     }
 }
 
 impl<T: Scalar> PatchSweep<T> {
     pub fn new(operator: &Operator, mesh: &Mesh, dofmap: &DofMap, lanes: usize) -> Self {
+        let patches = dofmap.patches();
         let local = |patch: &Patch| Local::new(operator, mesh, &dofmap.order()[patch.cells.clone()], patch, lanes);
-        let mut locals: Vec<Local<T>> = dofmap.patches().par_iter().map(local).collect();
+        let mut locals: Vec<Local<T>> = patches.par_iter().map(local).collect();
         let (mut slot, mut incoming) = (0, vec![Vec::new(); locals.len()]);
         for local in &mut locals {
-            local.slots = slot..slot + local.others.len();
-            let mut owner = 0;
-            for &node in &local.others {
-                if node as usize >= dofmap.patches()[owner].border.end {
-                    owner = dofmap.patches().partition_point(|patch| patch.border.end <= node as usize);
+            local.slots = slot..slot + local.slots.len();
+            for mut nodes in local.others.iter().cloned() {
+                // A run of nodes crosses from one border to the next if a patch has no interior.
+                while !nodes.is_empty() {
+                    let owner = patches.partition_point(|patch| patch.border.end <= nodes.start);
+                    let end = nodes.end.min(patches[owner].border.end);
+                    incoming[owner].push((nodes.start..end, slot));
+                    (slot, nodes.start) = (slot + end - nodes.start, end);
                 }
-                incoming[owner].push([node - dofmap.patches()[owner].border.start as u32, slot as u32]);
-                slot += 1;
             }
         }
         locals.iter_mut().zip(incoming).for_each(|(local, incoming)| local.incoming = incoming);
-        Self {
-            element: Element::new(operator.space().basis()),
-            trilinear: mesh.order() == 1,
-            locals,
-            slots: Vec::new(),
-        }
+        let pitch = locals.iter().map(|local| local.patch.interior.len() + local.slots.len() + 1).max().unwrap_or(0);
+        let (element, trilinear) = (Element::new(operator.space().basis()), mesh.order() == 1);
+        Self { element, trilinear, locals, pitch: pitch.next_multiple_of(64) + 16, slots: Aligned::default() }
     }
 
     pub fn run(&mut self, job: &Job<T>) {
-        let (inputs, total) = (&job.program.inputs, self.locals.last().map_or(0, |local| local.slots.end));
-        self.slots.resize(self.slots.len().max(inputs.len() * total), T::default());
-        let pitch =
-            self.locals.iter().map(|local| local.patch.interior.len() + local.others.len() + 1).max().unwrap_or(0);
-        let slots = self.slots.as_mut_ptr() as usize;
-        job.tasks(self.locals.len(), (1 + inputs.len()) * pitch, &|index, updater, room| {
-            let Local { patch, others, nodes, geometry, slots: own, .. } = &self.locals[index];
+        let total = self.locals.last().map_or(0, |local| local.slots.end);
+        if self.slots.len() < job.program.inputs.len() * total {
+            self.slots = Aligned::zeros(job.program.inputs.len() * total);
+        }
+        let slots = self.slots.pointer() as usize;
+        self.sweep_patches(job, slots, total);
+        self.finish_borders(job, total);
+    }
+
+    /// The slots start at the address `slots`, and there are `total` for each input.
+    fn sweep_patches(&self, job: &Job<T>, slots: usize, total: usize) {
+        let (inputs, pitch) = (job.program.inputs.len(), self.pitch);
+        job.tasks(self.locals.len(), (1 + inputs) * pitch, &|index, updater, room| {
+            let local @ Local { patch, others, nodes, geometry, .. } = &self.locals[index];
             let batches = Batches { element: &self.element, nodes, geometry, trilinear: self.trilinear };
-            let (input, results) = room.split_at_mut(pitch);
-            let (inner, all) = (patch.interior.len(), patch.interior.len() + others.len());
-            for (c, (&field, result)) in inputs.iter().zip(results.chunks_mut(pitch)).enumerate() {
-                // SAFETY: nothing writes to an input during its pass.
-                let field = unsafe { std::slice::from_raw_parts(job.pointer(field), field.len()) };
-                input[..inner].copy_from_slice(&field[patch.interior.clone()]);
-                input[inner..].iter_mut().zip(others).for_each(|(to, &node)| *to = field[node as usize]);
-                result[..all].fill(T::default());
-                // The input's next patch, and a share of the other fields of this one.
-                let mut ahead = Ahead::default();
-                let next =
-                    inputs.get(c + 1).map_or((inputs[0], patch.border.end), |&next| (next, patch.interior.start));
-                let others = job
-                    .fields
-                    .iter()
-                    .skip(inputs.len() + c)
-                    .step_by(inputs.len())
-                    .map(|other| (other.0, patch.interior.start));
-                [next]
-                    .into_iter()
-                    .chain(others)
-                    .for_each(|(field, start)| ahead.add(job.pointer(field).wrapping_add(start), inner));
-                // SAFETY: the patch's own numbers are at most `all`, and no other task has its slots.
+            let ((input, results), inner, mut ahead) =
+                (room.split_at_mut(pitch), patch.interior.len(), Ahead::default());
+            for (c, result) in results.chunks_mut(pitch).take(inputs).enumerate() {
+                // What the next sweep reads, and a share of what this patch's update does.
+                ahead.clear();
+                if c + 1 < inputs {
+                    local.ask_for(job.fields[c + 1].1, &mut ahead);
+                } else if let Some(next) = self.locals.get(index + 1) {
+                    next.ask_for(job.fields[0].1, &mut ahead);
+                    ahead.add(next.nodes.as_ptr(), next.nodes.len());
+                    ahead.add(next.geometry.as_ptr(), if self.trilinear { next.geometry.len() } else { 0 });
+                }
+                let own_slots = (slots as *mut T).wrapping_add(c * total + local.slots.start);
+                ahead.add(own_slots, local.slots.len());
+                job.others(c).for_each(|field| ahead.add(field.wrapping_add(patch.interior.start), inner));
+                // SAFETY: nothing writes to an input during its pass. The patch's own numbers are below the pitch, and
+                // no other task has its slots.
                 unsafe {
+                    let mut to = input.as_mut_ptr();
+                    for nodes in [&patch.interior].into_iter().chain(others) {
+                        job.loops.copy(job.fields[c].1.add(nodes.start), to, nodes.len());
+                        to = to.add(nodes.len());
+                    }
+                    result[..inner + local.slots.len()].fill(T::default());
                     job.loops.batches(&batches, input, result, &mut ahead);
-                    std::ptr::copy_nonoverlapping(
-                        result[inner..].as_ptr(),
-                        (slots as *mut T).add(c * total + own.start),
-                        own.len(),
-                    );
+                    job.loops.copy(result[inner..].as_ptr(), own_slots, local.slots.len());
                 }
             }
             // SAFETY: the interior is this patch's alone.
             unsafe { updater.update(patch.interior.clone(), results.as_ptr(), pitch) };
         });
+    }
+
+    fn finish_borders(&self, job: &Job<T>, total: usize) {
         const GROUP: usize = 8;
-        job.tasks(self.locals.len().div_ceil(GROUP), inputs.len() * pitch, &|group, updater, sums| {
+        let (inputs, pitch) = (job.program.inputs.len(), self.pitch);
+        job.tasks(self.locals.len().div_ceil(GROUP), inputs * pitch, &|group, updater, sums| {
             for Local { patch, incoming, .. } in self.locals.iter().skip(group * GROUP).take(GROUP) {
-                for (c, sums) in sums.chunks_mut(pitch).take(inputs.len()).enumerate() {
+                for (c, sums) in sums.chunks_mut(pitch).take(inputs).enumerate() {
                     sums[..patch.border.len()].fill(T::default());
-                    incoming
-                        .iter()
-                        .for_each(|&[node, slot]| sums[node as usize] += self.slots[c * total + slot as usize]);
+                    for (nodes, slot) in incoming {
+                        let shares = &self.slots[c * total + slot..][..nodes.len()];
+                        sums[nodes.start - patch.border.start..]
+                            .iter_mut()
+                            .zip(shares)
+                            .for_each(|(sum, &share)| *sum += share);
+                    }
                 }
                 // SAFETY: each border node belongs to one patch.
                 unsafe { updater.update(patch.border.clone(), sums.as_ptr(), pitch) };

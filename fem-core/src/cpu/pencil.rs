@@ -7,7 +7,8 @@ use std::array::from_fn;
 
 use fearless_simd::prelude::*;
 
-use super::simd::{Ahead, Aligned, Halves, MAX_LANES, Scalar, halves, load, product, store};
+use super::memory::{Ahead, Aligned};
+use super::simd::{Halves, MAX_LANES, Scalar, halves, load, product, store};
 use super::update::{Job, RUN};
 use crate::Operator;
 use crate::basis::MAX_DEGREE;
@@ -110,8 +111,8 @@ impl<T: Scalar> BoxSweep<T> {
         let side = (layers[0] * layers[1] / (8 * rayon::current_num_threads())).isqrt().clamp(1, (48 / p).max(8));
         let blocks = layers.map(|count| count.div_ceil(side));
         let plane = (p * nx + MAX_LANES).next_multiple_of(MAX_LANES);
-        let inputs: Vec<usize> = job.program.inputs.iter().map(|&field| job.pointer(field) as usize).collect();
-        job.tasks(blocks[0] * blocks[1], inputs.len() * p * plane, &|task, updater, results| {
+        let inputs = job.program.inputs.len();
+        job.tasks(blocks[0] * blocks[1], inputs * p * plane, &|task, updater, results| {
             let [ys, zs] = [(0, task % blocks[0]), (1, task / blocks[0])]
                 .map(|(d, b)| b * layers[d] / blocks[d]..(b + 1) * layers[d] / blocks[d]);
             let mut ahead = Ahead::default();
@@ -124,15 +125,10 @@ impl<T: Scalar> BoxSweep<T> {
                 // SAFETY: the pencil lies in the fields, which have room for a vector after their ends. Its nodes are
                 // its own, and the results have `p` planes for each input.
                 unsafe {
-                    for (c, &input) in inputs.iter().enumerate() {
+                    for c in 0..inputs {
                         // The input's next pencil, and a share of the other fields of this one.
-                        let input = (input as *const T).add(first);
-                        let others = job
-                            .fields
-                            .iter()
-                            .skip(inputs.len() + c)
-                            .step_by(inputs.len())
-                            .map(|other| other.1.add(first).cast_const());
+                        let input = job.fields[c].1.add(first).cast_const();
+                        let others = job.others(c).map(|field| field.add(first));
                         ahead.clear();
                         for start in [input.wrapping_add(p * nx + nx + nx * ny)].into_iter().chain(others) {
                             (0..p).for_each(|k| ahead.add(start.wrapping_add(k * nx * ny), p * nx));

@@ -1,10 +1,9 @@
 //! The one place where the instruction set and the degree become compile-time constants.
 
-use std::ops::{Deref, DerefMut, Range};
-
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, SimdFloatElement};
 
+use super::memory::Ahead;
 use super::{batch, pencil, pointwise};
 use crate::Precision;
 
@@ -38,6 +37,22 @@ impl Scalar for f64 {
 
 /// The most lanes that a vector has.
 pub const MAX_LANES: usize = 16;
+
+impl<T: Scalar> dyn Loops<T> + '_ {
+    /// Copies values with vectors. The C library's string instructions are several times slower on some processors.
+    ///
+    /// # Safety
+    /// Both places must be valid for `length` values, and must not overlap.
+    pub unsafe fn copy(&self, from: *const T, to: *mut T, length: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match length >= 2 * MAX_LANES {
+                true => self.execute(&pointwise::Formula::Sum(T::default(), &[(T::of(1.0), from)], &[]), to, length),
+                false => std::ptr::copy_nonoverlapping(from, to, length),
+            }
+        }
+    }
+}
 
 /// The vector at `at`.
 ///
@@ -157,89 +172,6 @@ pub fn select<T: Scalar>(degree: usize) -> (&'static str, Box<dyn Loops<T>>) {
     };
     #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
     return (std::env::consts::ARCH, fearless_simd::dispatch!(level, simd => sized(simd, degree)));
-}
-
-/// Values that start on a cache line.
-#[derive(Default)]
-pub struct Aligned<T> {
-    values: Vec<T>,
-    start: usize,
-    length: usize,
-}
-
-impl<T: Scalar> Aligned<T> {
-    /// Zeros, followed by room for a vector that starts at the last of them.
-    pub fn zeros(length: usize) -> Self {
-        let values = vec![T::default(); length + 2 * MAX_LANES];
-        Self { start: values.as_ptr().align_offset(64).min(MAX_LANES), values, length }
-    }
-
-    pub fn collect(values: &[f64]) -> Self {
-        let mut aligned = Self::zeros(values.len());
-        aligned.iter_mut().zip(values).for_each(|(to, &from)| *to = T::of(from));
-        aligned
-    }
-
-    /// Unlike a slice's pointer, this one may reach the room after the values.
-    pub fn pointer(&mut self) -> *mut T {
-        self.values.as_mut_ptr().wrapping_add(self.start)
-    }
-}
-
-impl<T> Deref for Aligned<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        &self.values[self.start..][..self.length]
-    }
-}
-
-impl<T> DerefMut for Aligned<T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.values[self.start..][..self.length]
-    }
-}
-
-/// Memory that will be needed next. A loop that is bound by arithmetic fetches it into the cache, a little at a time.
-#[derive(Default)]
-pub struct Ahead {
-    ranges: Vec<Range<usize>>,
-    current: Range<usize>,
-}
-
-impl Ahead {
-    const LINE: usize = 64;
-
-    /// Adds `count` values from `start`, which need not be valid. The last to be added are fetched first.
-    pub fn add<T>(&mut self, start: *const T, count: usize) {
-        self.ranges.push(start as usize / Self::LINE..start.wrapping_add(count) as usize / Self::LINE + 1);
-    }
-
-    /// The number of cache lines that are left.
-    pub fn lines(&self) -> usize {
-        self.ranges.iter().chain([&self.current]).map(Range::len).sum()
-    }
-
-    /// Starts to fetch some cache lines.
-    #[inline(always)]
-    pub fn fetch(&mut self, lines: usize) {
-        if self.current.is_empty() {
-            self.current = self.ranges.pop().unwrap_or_default();
-        }
-        for _line in self.current.by_ref().take(lines) {
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: a prefetch never faults.
-            unsafe {
-                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-                _mm_prefetch::<_MM_HINT_T1>((_line * Self::LINE) as *const i8);
-            }
-        }
-    }
-
-    pub fn clear(&mut self) {
-        self.ranges.clear();
-        self.current = 0..0;
-    }
 }
 
 /// Runs `work` with subnormal numbers flushed to zero. They fill the space ahead of a wave, and some processors take

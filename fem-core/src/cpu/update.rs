@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 use rayon::prelude::*;
 
 use super::lower::Instruction;
+use super::memory::Aligned;
 use super::pointwise::Formula;
-use super::simd::{Aligned, Loops, MAX_LANES, Scalar, flushing_subnormals};
+use super::simd::{Loops, MAX_LANES, Scalar, flushing_subnormals};
 use crate::Field;
 use crate::pass::{Coefficient, Op, PAGE, Program, Reduction};
 
@@ -34,7 +35,7 @@ pub struct Job<'a, T> {
     pub program: &'a Program,
     pub instructions: Vec<(usize, Instruction<T>)>,
     pub coefficients: &'a [Arc<[T]>],
-    /// Each of the program's fields, which the back end has borrowed mutably for the job.
+    /// Each of the program's fields, inputs first, which the back end has borrowed mutably for the job.
     pub fields: Vec<(Field, *mut T)>,
     pub spare: &'a Mutex<Vec<Scratch<T>>>,
 }
@@ -50,8 +51,14 @@ pub struct Scratch<T> {
 }
 
 impl<T: Scalar> Job<'_, T> {
-    pub fn pointer(&self, field: Field) -> *mut T {
+    fn pointer(&self, field: Field) -> *mut T {
         self.fields.iter().find(|entry| entry.0 == field).expect("the job has all of its program's fields").1
+    }
+
+    /// The share of the fields other than the inputs that is fetched ahead during the sweep of one input.
+    pub fn others(&self, input: usize) -> impl Iterator<Item = *const T> {
+        let inputs = self.program.inputs.len();
+        self.fields.iter().skip(inputs + input).step_by(inputs).map(|field| field.1.cast_const())
     }
 
     /// Runs `count` tasks in parallel, each with an updater and `room` values of scratch for its sweep, and returns
@@ -208,7 +215,7 @@ impl<'a, T: Scalar> Updater<'a, T> {
         }
         for &(step, field) in &self.stores {
             // SAFETY: the values are in a buffer, and the run's nodes are this task's alone.
-            unsafe { std::ptr::copy_nonoverlapping(self.operands[step], field.add(start), length) };
+            unsafe { self.job.loops.copy(self.operands[step], field.add(start), length) };
         }
     }
 }
