@@ -1,0 +1,41 @@
+//! Every file in `demos/` is exercised: here, or by `.ci/run` if it is a Rust example.
+
+use crate::*;
+
+#[test]
+fn every_demo_is_a_valid_case_or_a_declared_example() {
+    if !Path::new("demos").is_dir() {
+        return common::skip("the repository as its working folder");
+    }
+    let folder = Folder::with_tube();
+    for path in list(Path::new("demos")) {
+        let absolute = std::path::absolute(&path).unwrap().display().to_string();
+        let has_script = path.with_extension("geo").exists();
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("rs") => assert!(include_str!("../../Cargo.toml").contains(path.to_str().unwrap()), "{path:?}"),
+            Some("geo") => assert!(path.with_extension("toml").exists(), "{path:?} has no case"),
+            Some("toml") if has_script && !has_gmsh() => {}
+            Some("toml") => assert!(folder.call(&["check", &absolute], &[]).succeeded().out.contains("nodes")),
+            _ => panic!("nothing exercises {path:?}"),
+        }
+    }
+}
+
+fn has_gmsh() -> bool {
+    let found = Command::new("gmsh").arg("-version").output().is_ok();
+    if !found {
+        common::skip("the gmsh program");
+    }
+    found
+}
+
+#[test]
+fn the_pipe_runs_from_its_script() {
+    if has_gmsh() {
+        let folder = Folder::with_tube();
+        folder.write("case.toml", include_str!("../../demos/pipe.toml"));
+        folder.write("pipe.geo", include_str!("../../demos/pipe.geo"));
+        folder.run(&[]).succeeded();
+        assert_near(number(&folder.summary("result")["focus"]["pressure"]), 93.05e3, 930.0);
+    }
+}
