@@ -23,6 +23,7 @@ use std::sync::Arc;
 use fem_core::space::{Errors, FaceNode};
 use fem_core::time::Equation as _;
 use fem_core::time::{Forcing, INSTANTS, Scheme, Stepper};
+use fem_core::vector::{add_scaled, sub};
 use fem_core::{Backend, CellValues, Expr, Face, Field, Mesh, Pass, Point, Precision, Space};
 use rayon::prelude::*;
 
@@ -109,7 +110,7 @@ impl<'a> Study<'a> {
         Self { initial: Box::new(values), ..self }
     }
 
-    /// Sets `f`, as a function of position and time.
+    /// Sets `f`, as a function of position and time. Like boundary data, it may jump where materials meet.
     pub fn forcing(self, forcing: impl Fn(Point, f64) -> f64 + Sync + 'a) -> Self {
         Self { forcing: Some(Box::new(forcing)), ..self }
     }
@@ -177,6 +178,9 @@ impl<'a> Study<'a> {
             if material.attenuation.is_some() || !material.diffusivity.is_none_or(|value| value >= 0.0) {
                 return Err(Error::Input("in a study, a material's loss must be a diffusivity of zero or more".into()));
             }
+            if ![material.sound_speed, material.density].iter().all(|&value| value > 0.0 && value.is_finite()) {
+                return Err(Error::Input(format!("a sound speed and a density must be positive: {material:?}")));
+            }
             if let Some(name) = group {
                 find_group(mesh, 3, name)
                     .map_err(Error::Input)?
@@ -229,13 +233,20 @@ impl<'a> Study<'a> {
         let (step, positions) = (end_time / steps as f64, space.positions());
         let face_nodes = |&face: &Face| {
             let density = fluids[usize::from(materials.at(&space, face.cell as usize))].density;
-            space.face_nodes(face).into_iter().map(move |node| FaceNode { area: node.area / density, ..node })
+            let centre = space.map(face.cell as usize, [0.5; 3]).0;
+            space.face_nodes(face).into_iter().map(move |node| FaceNode {
+                area: node.area / density,
+                position: nudged(node.position, centre),
+                ..node
+            })
         };
         let mut drive = Drive {
             study: self,
             wave: &wave,
-            positions: &positions,
-            volumes: space.mass(|_| 1.0),
+            volumes: (0..)
+                .zip(&fluids)
+                .flat_map(|(index, _)| volumes(&space, &positions, |cell| materials.at(&space, cell) == index))
+                .collect(),
             boundaries: faces.iter().map(|faces| faces.iter().flat_map(face_nodes).collect()).collect(),
             fields: [backend.nodal()?, backend.nodal()?, backend.nodal()?],
             step,
@@ -259,12 +270,31 @@ impl<'a> Study<'a> {
     }
 }
 
+/// A point moved by a hair towards its cell's centre, so that a function that jumps there takes that cell's value.
+fn nudged(point: Point, centre: Point) -> Point {
+    add_scaled(point, 1e-11, sub(centre, point))
+}
+
+/// The nodes of the cells that a material fills, each with its position and its share of those cells' volume.
+fn volumes(space: &Space, positions: &[Point], fills: impl Fn(usize) -> bool + Sync) -> Vec<(usize, Point, f64)> {
+    let (mut left, mut nodes, mut found) = (space.mass(|cell| fills(cell).into()), Vec::new(), Vec::new());
+    for cell in (0..space.cells()).filter(|&cell| fills(cell)) {
+        let centre = space.map(cell, [0.5; 3]).0;
+        space.cell_nodes(cell, &mut nodes);
+        for node in nodes.iter().map(|&node| node as usize) {
+            let volume = std::mem::take(&mut left[node]);
+            found.extend((volume > 0.0).then(|| (node, nudged(positions[node], centre), volume)));
+        }
+    }
+    found
+}
+
 /// A study's forcing and boundary data, worked out on the host for each instant.
 struct Drive<'s> {
     study: &'s Study<'s>,
     wave: &'s Wave,
-    positions: &'s [Point],
-    volumes: Vec<f64>,
+    /// The [`volumes`] of one material after another.
+    volumes: Vec<(usize, Point, f64)>,
     /// Each boundary's nodes, with their areas over the density.
     boundaries: Vec<Vec<FaceNode>>,
     fields: [Field; INSTANTS],
@@ -285,10 +315,12 @@ impl Forcing for Drive<'_> {
             return backend.swap(self.fields[0], self.fields[INSTANTS - 1]);
         }
         let inverse_mass = |node: usize| self.wave.operator.inverse_mass_at(node);
-        let body = |(node, &x): (usize, &Point)| {
-            forcing.as_ref().map_or(0.0, |f| f(x, time) * self.volumes[node] * inverse_mass(node))
-        };
-        let mut force: Vec<f64> = self.positions.par_iter().enumerate().map(body).collect();
+        let mut force = vec![0.0; self.fields[instant].len()];
+        if let Some(f) = forcing {
+            let share = |&(node, x, volume): &(usize, Point, f64)| (node, f(x, time) * volume * inverse_mass(node));
+            let shares: Vec<(usize, f64)> = self.volumes.par_iter().map(share).collect();
+            shares.into_iter().for_each(|(node, share)| force[node] += share);
+        }
         for ((_, condition, data), nodes) in boundaries.iter().zip(&self.boundaries) {
             let value = |node: &FaceNode| {
                 let at = |steps: f64| data(node.position, node.normal, time + steps * self.step);

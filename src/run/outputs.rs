@@ -28,6 +28,12 @@ pub fn locate(case: &Case, cells: &Cells) -> Result<Vec<Location>> {
         {
             return Err(outside(format!("outputs.grids.{index}.{key}"), corner));
         }
+        let lattice = lattice(grid);
+        if !cells.is_box
+            && !(0..lattice.count()).into_par_iter().any(|i| cells.space.locate(lattice.point(i)).is_some())
+        {
+            return Err(case.fault(&format!("outputs.grids.{index}"), "none of its points is in the mesh"));
+        }
     }
     let probes = case.outputs.probes.iter().enumerate();
     probes
@@ -145,6 +151,9 @@ impl Probes {
     }
 }
 
+/// The grids, the mesh, and each probe's pressures.
+type Recorded = (Vec<GridField>, Option<MeshField>, Vec<Vec<f64>>);
+
 /// Everything that a run records.
 pub struct Outputs {
     pressure: Field,
@@ -166,11 +175,8 @@ impl Outputs {
         pressure: Field,
     ) -> Result<Self> {
         let mut points = Vec::new();
-        for (index, grid) in plan.grids.iter().enumerate() {
+        for grid in &plan.grids {
             let sampler = Sampler::new(backend, lattice(grid))?;
-            if sampler.samples().len() == 0 && !case.outputs.grids.is_empty() {
-                return Err(case.fault(&format!("outputs.grids.{index}"), "none of its points is in the mesh"));
-            }
             points.push(Points::new(backend, case, plan, sampler)?);
         }
         let (mesh, locations) = case.outputs.vtu.then(|| lagrange_cells(cells)).unzip();
@@ -215,14 +221,8 @@ impl Outputs {
         self.nodal.take(backend, periods, weight)
     }
 
-    /// The grids, the mesh, and each probe's pressures.
-    pub fn finish(
-        self,
-        backend: &mut dyn Backend,
-        case: &Case,
-        plan: &Plan,
-        cells: &Cells,
-    ) -> Result<(Vec<GridField>, Option<MeshField>, Vec<Vec<f64>>)> {
+    /// Reads it all back from the device.
+    pub fn finish(self, backend: &mut dyn Backend, case: &Case, plan: &Plan, cells: &Cells) -> Result<Recorded> {
         self.nodal.scale_to_peaks(backend)?;
         let fields =
             self.points.into_iter().map(|points| points.finish(backend, case, plan, cells, self.nodal.harmonics[0]));
