@@ -127,18 +127,18 @@ fn sheet_points(cells: &Cells, sheet: &Sheet, wavelength: f64) -> std::result::R
     Ok(points)
 }
 
-/// A point of a sheet that lies outside the mesh, and not behind the rigid or soft face nearest to it.
+/// A point of a sheet that lies outside the mesh, and behind none of the rigid or soft faces nearest to it.
 fn beyond_open_face(cells: &Cells, sheet: &Sheet) -> Option<Point> {
-    let mirrors: Vec<FaceNode> = cells
-        .rigid
-        .iter()
-        .chain(&cells.walls.held)
-        .map(|&face| cells.space.face_nodes(face))
-        .map(|nodes| nodes[nodes.len() / 2])
-        .collect();
+    let mirror = |&face: &Face| {
+        let nodes = cells.space.face_nodes(face);
+        (nodes[nodes.len() / 2], norm(sub(nodes[0].position, nodes[nodes.len() - 1].position)))
+    };
+    let mirrors: Vec<(FaceNode, f64)> = cells.rigid.iter().chain(&cells.walls.held).map(mirror).collect();
     let mirrored = |point: Point| {
-        let nearest = mirrors.iter().min_by_key(|mirror| norm(sub(point, mirror.position)).to_bits());
-        nearest.is_some_and(|mirror| dot(sub(point, mirror.position), mirror.normal) > 0.0)
+        let offset = |node: &FaceNode| sub(point, node.position);
+        let nearest = mirrors.iter().map(|(node, _)| norm(offset(node))).fold(f64::INFINITY, f64::min);
+        // One node stands for a face, so any face within its own size of the nearest may really be nearer.
+        mirrors.iter().any(|(node, size)| norm(offset(node)) <= nearest + size && dot(offset(node), node.normal) > 0.0)
     };
     let points = sheet.quadrature(sheet.radii[1] / 8.0, &Some);
     points.par_iter().map(|point| point.0).find_first(|&point| cells.space.locate(point).is_none() && !mirrored(point))
