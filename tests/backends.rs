@@ -35,8 +35,8 @@ fn boxed(degree: usize, nodes: [usize; 3], random: &mut Rng) -> Arc<Operator> {
     Arc::new(Operator::with_mass(Arc::new(Space::on_box(cells, degree).unwrap()), diffusion, density).unwrap())
 }
 
-fn curved(cells: [usize; 3]) -> Mesh {
-    generate::mapped(cells, 2, |[x, y, z]| [x + 0.2 * y * y, y + 0.1 * (3.0 * z).sin() * x, z - 0.2 * x * x * y])
+fn curved(cells: [usize; 3], order: usize) -> Mesh {
+    generate::mapped(cells, order, |[x, y, z]| [x + 0.2 * y * y, y + 0.1 * (3.0 * z).sin() * x, z - 0.2 * x * x * y])
         .unwrap()
 }
 
@@ -53,7 +53,9 @@ fn operators(degree: usize) -> Vec<Arc<Operator>> {
         boxed(degree, [1, 9, 40], random),
         boxed(degree, [1, 1, 1], random),
         general(degree, &generate::jittered([side, side + 1, side + 2], 0.2, 1).unwrap(), random),
-        general(degree, &curved([side, 3, side]), random),
+        general(degree, &curved([side, 3, side], 2), random),
+        general(degree, &curved([2, 3, side], 3), random),
+        Arc::new(Operator::stiffness(Arc::new(Space::on_mesh(curved([3; 3], 1), degree).unwrap()), CellValues::Uniform(2.0)).unwrap()),
     ]
 }
 
@@ -137,7 +139,6 @@ fn fast_back_ends_match_the_reference_for_every_degree_and_precision() {
     std::thread::scope(|scope| (1..=8).for_each(|degree| drop(scope.spawn(move || check(degree)))));
 }
 
-/// A GPU's update trails its sums by more cells than the meshes above have.
 #[test]
 fn a_large_mesh_gives_the_same_on_every_device_and_every_time() {
     let random = &mut Rng::with_seed(1);
@@ -226,7 +227,7 @@ fn every_cuda_kernel_compiles() {
     let compile = |degree: usize| -> fem_core::Result<()> {
         let random = &mut Rng::with_seed(0);
         let meshes =
-            [generate::jittered([2; 3], 0.1, 0).unwrap(), curved([2; 3])].map(|mesh| general(degree, &mesh, random));
+            [generate::jittered([2; 3], 0.1, 0).unwrap(), curved([2; 3], 2), curved([2; 3], 3)].map(|mesh| general(degree, &mesh, random));
         for (kind, operator) in [boxed(degree, [9; 3], random)].iter().chain(&meshes).enumerate() {
             let mut backend = Reference.load(operator.clone(), Precision::F64)?;
             let [one, two, none] = programs(operator, [(); 4].map(|()| backend.nodal().unwrap()));

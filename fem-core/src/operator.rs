@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::pass::{Coefficient, Expr, Pass};
 use crate::space::{CellValues, Layout, Space};
-use crate::vector::{Point, add_scaled, dot, norm, sub, unravel};
+use crate::vector::{Point, dot, norm, unravel};
 use crate::{Error, Field, Mesh, Precision, Result};
 
 /// `K`, or `M^-1 K`, on a space.
@@ -106,23 +106,22 @@ impl Operator {
         }))
     }
 
-    /// What a sweep needs to know of a cell of `mesh`, with the coefficient `b` taken in.
+    /// A cell's shape as a polynomial, from which a sweep can work out its metric.
     ///
-    /// A trilinear cell has [`TRILINEAR`] numbers, from which the sweep works out its metric: for `s` from 1 to 7,
-    /// the vector that multiplies the monomial whose variables are the bits of `s`, for the cell shrunk to about
-    /// unit size; then the factor that makes up for that. A curved cell has its metric stored: the entries xx, xy,
-    /// xz, yy, yz and zz, each for all nodes, with the quadrature weights.
-    pub fn geometry(&self, mesh: &Mesh, cell: usize) -> Vec<f64> {
-        if mesh.order() == 1 {
-            let mut terms: [Point; 8] = mesh.corner_points(cell);
-            for (bit, s) in
-                [1, 2, 4].into_iter().flat_map(|bit| (0..8).filter(move |s| s & bit != 0).map(move |s| (bit, s)))
-            {
-                terms[s] = sub(terms[s], terms[s ^ bit]);
-            }
-            let size = norm(add_scaled(terms[1], 1.0, add_scaled(terms[2], 1.0, terms[4])));
-            return terms[1..].as_flattened().iter().map(|x| x / size).chain([size * self.diffusion(cell)]).collect();
-        }
+    /// There is a vector for each product of powers of the reference coordinates, taken from the cell's centre, with
+    /// the power of the first running fastest. They are shrunk to about unit size. The constant term is not needed, and
+    /// its first entry holds the factor that scales the metric: the size times the coefficient `b`.
+    pub fn monomials(&self, mesh: &Mesh, cell: usize) -> Vec<Point> {
+        let mut terms = mesh.monomials(cell);
+        let size = norm(terms[1]);
+        terms.iter_mut().for_each(|term| *term = term.map(|x| x / size));
+        terms[0] = [size * self.diffusion(cell), 0.0, 0.0];
+        terms
+    }
+
+    /// A cell's metric, times the coefficient `b` and the quadrature weights: the entries xx, xy, xz, yy, yz and zz,
+    /// each for all nodes.
+    pub fn metric(&self, mesh: &Mesh, cell: usize) -> Vec<f64> {
         let rule = &self.space.basis().rule;
         let jacobians = mesh.jacobians(cell, &rule.points);
         let mut metric = vec![0.0; 6 * jacobians.len()];
@@ -136,9 +135,6 @@ impl Operator {
         metric
     }
 }
-
-/// How many numbers [`Operator::geometry`] gives for a trilinear cell.
-pub const TRILINEAR: usize = 22;
 
 fn check(space: &Space, values: &CellValues<f64>) -> Result<()> {
     let fits = match (values, space.layout()) {

@@ -85,7 +85,7 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
           UNROLL for (int k = 0; k < P; k++) (&shared.u[k][0][0])[halo_to[s]] = __ldg(from + (bottom + k * step + halo_from[s]));
         }
       }
-      if (c == INPUTS - 1) {
+      if (c == INPUTS - 1 && LOADS == 0) {
         UNROLL for (int k = 0; k < P; k++) loaded[k] = load(pass, bottom + k * step + column);
       }
       if (PREFETCH && c == 0 && layer + 1 < min(end, last)) {
@@ -98,6 +98,9 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
       __syncthreads();
       line<1, 1>(&shared.u[x_plane][x_row + P][(x_cell + 1) * P], __ldg(x_scale + 1), __ldg(x_scale), &shared.along_x[x_plane][x_row][x_cell * P]);
       line<PITCH, TX>(&shared.u[y_plane][(y_cell + 1) * P][tx + P], __ldg(y_scale + 1), __ldg(y_scale), &shared.along_y[y_plane][y_cell * P][tx]);
+      if (c == INPUTS - 1 && LOADS == 1) {
+        UNROLL for (int k = 0; k < P; k++) loaded[k] = load(pass, bottom + k * step + column);
+      }
       __syncthreads();
       Real along_z[N];
       product<false>(STIFFNESS, u[c], along_z);
@@ -108,10 +111,14 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
         applied[k][c] = __ldg(sweep.z.across + layer * P + k) * flat + __ldg(sweep.z.along + layer * P + k) * of_z * upright;
       }
       carry[c] = scale * along_z[P];
+      if (c == INPUTS - 1 && LOADS == 2) {
+        UNROLL for (int k = 0; k < P; k++) loaded[k] = load(pass, bottom + k * step + column);
+      }
     }
     UNROLL for (int k = 0; k < P; k++) {
       const unsigned at[3] = {x, y, unsigned(layer * P + k)};
       Real inputs[INPUTS];
+      if (LOADS == 3) loaded[k] = load(pass, bottom + k * step + column);
       UNROLL for (int c = 0; c < INPUTS; c++) inputs[c] = u[c][k];
       if (inside && (k == 0 || layer < last)) update(pass, bottom + k * plane + column, at, loaded[k], inputs, applied[k], nullptr);
     }

@@ -1,62 +1,47 @@
 //! The host's side of `general.cu`.
 
-use fem_core::operator::TRILINEAR;
-use fem_core::space::DofMap;
-use fem_core::{Mesh, Operator, Precision, Result};
+use fem_core::space::{Block, DofMap};
+use fem_core::{Mesh, Operator, Precision, Program, Result};
 use rayon::prelude::*;
 
-use crate::driver::{Argument, Buffer, Queue, Shape};
+use crate::driver::{Argument, Buffer, Module, Queue, Shape};
 use crate::source::defines;
 use crate::tune;
+
+/// Up to this order, working a cell's metric out from its shape is faster than reading it.
+const RECOMPUTED: usize = 2;
+/// The threads in a block that updates the nodes between cells, and the nodes that each takes.
+const FINISH: [usize; 2] = [256, 2];
 
 /// How a kernel shares out the cells.
 #[derive(Clone, Copy)]
 pub struct Split {
     /// In a block.
     cells: usize,
-    /// The blocks in a group.
-    group: usize,
-    /// By how many groups the update trails the sums.
-    lag: usize,
     threads: usize,
     shared: usize,
+    /// The blocks that should fit on a multiprocessor.
     residents: usize,
-    trilinear: bool,
-    pub mode: usize,
-    pub finish: usize,
+    inputs: usize,
+    order: usize,
 }
 
 impl Split {
-    pub fn new(degree: usize, precision: Precision, inputs: usize, trilinear: bool, shared_limit: usize) -> Self {
-        let n = degree + 1;
-        let each = 2 * n * n * (n | 1) * inputs * precision.bytes();
-        let cells = tune("CELLS", [32, 14, 8, 5, 7, 3, 2, 3][degree - 1]).min(shared_limit / each).max(1);
+    pub fn new(degree: usize, precision: Precision, program: &Program, order: usize, shared_limit: usize) -> Self {
+        let (n, inputs) = (degree + 1, program.inputs.len());
+        // The size of `Shared`.
+        let values = |cells: usize| n * cells * n * (n | 1) + n * ((cells * n * n - n).next_multiple_of(32) + n) + (cells * (n - 2).pow(3)).max(1);
+        let shared = |cells| values(cells) * inputs * precision.bytes();
+        let most = tune("CELLS", [32, 14, 8, 5, 7, 3, 2, 3][degree - 1]);
+        let cells = (1..=most).rfind(|&cells| shared(cells) <= shared_limit).unwrap_or(1);
         let threads = (cells * n * n).next_multiple_of(32);
-        Self {
-            cells,
-            group: tune("GROUP", 128),
-            lag: tune("LAG", 12),
-            threads,
-            shared: cells * each,
-            residents: tune("BLOCKS", (512 / threads).max(1)),
-            trilinear,
-            mode: tune("MODE", 0),
-            finish: tune("FINISH", 3),
-        }
+        Self { cells, threads, shared: shared(cells), residents: tune("BLOCKS", (512 / threads).max(1)), inputs, order }
     }
 
     pub fn source(self) -> String {
-        let constants = [
-            ("CELLS", self.cells),
-            ("GROUP", self.group),
-            ("LAG", self.lag),
-            ("BLOCKS", self.residents),
-            ("TRILINEAR", self.trilinear.into()),
-            ("PREFETCH", tune("PREFETCH", 1)),
-            ("MODE", self.mode),
-            ("FINISH", self.finish),
-        ];
-        defines(&constants) + include_str!("../kernels/general.cu")
+        let order = if self.order <= RECOMPUTED { self.order } else { 0 };
+        let constants = [("CELLS", self.cells), ("BLOCKS", self.residents), ("ORDER", order), ("FINISH", FINISH[1]), ("EARLY", tune("EARLY", 0))];
+        defines(&constants) + include_str!("../kernels/metric.cuh") + include_str!("../kernels/general.cu")
     }
 }
 
@@ -64,65 +49,59 @@ impl Split {
 pub struct CellSweep {
     pub blocks: Buffer,
     geometry: Buffer,
+    /// For the nodes between cells.
     sums: Buffer,
-}
-
-/// What one kernel needs to keep its update behind its sums.
-pub struct Schedule {
-    pub shape: Shape,
-    ranges: Buffer,
-    finished: Buffer,
     cells: usize,
+    between: std::ops::Range<usize>,
 }
 
 impl CellSweep {
     pub fn new(queue: &Queue, operator: &Operator, mesh: &Mesh, dofmap: &DofMap) -> Result<Self> {
-        let words = |block: &fem_core::space::Block| {
+        let words = |block: &Block| {
             let [x, y, z] = block.strides.map(i8::cast_unsigned);
             [block.base, u32::from_le_bytes([x, y, z, 0])]
         };
         let blocks: Vec<[u32; 2]> = dofmap.blocks().as_flattened().par_iter().map(words).collect();
-        // Trilinear cells are padded for wide loads.
-        let each = if mesh.order() == 1 { TRILINEAR + 2 } else { 6 * operator.space().basis().size().pow(3) };
+        let of_cell = |cell| if mesh.order() <= RECOMPUTED { operator.monomials(mesh, cell).into_flattened() } else { operator.metric(mesh, cell) };
+        // Padded for wide loads.
+        let each = of_cell(0).len().next_multiple_of(4);
         let mut geometry = queue.zeros(mesh.cells() * each * queue.precision.bytes())?;
-        let batch = (1 << 22) / each;
+        let batch = (1 << 21) / each;
         let mut values = vec![0.0; batch.min(mesh.cells()) * each];
         for (index, cells) in dofmap.order().chunks(batch).enumerate() {
             values.par_chunks_mut(each).zip(cells).for_each(|(values, &cell)| {
-                values.iter_mut().zip(operator.geometry(mesh, cell as usize)).for_each(|(to, value)| *to = value);
+                values.iter_mut().zip(of_cell(cell as usize)).for_each(|(to, value)| *to = value);
             });
             queue.write_reals(&mut geometry, index * batch * each, &values[..cells.len() * each])?;
         }
-        Ok(Self { blocks: queue.upload(blocks.as_flattened())?, geometry, sums: queue.zeros(0)? })
+        let between = dofmap.patches()[0].interior[1].start..dofmap.nodes();
+        Ok(Self { blocks: queue.upload(blocks.as_flattened())?, geometry, sums: queue.zeros(0)?, cells: mesh.cells(), between })
     }
 
-    pub fn schedule(&mut self, queue: &Queue, dofmap: &DofMap, split: Split, inputs: usize) -> Result<Schedule> {
-        let bytes = dofmap.nodes() * inputs * queue.precision.bytes();
-        if self.sums.len() < bytes {
-            self.sums = queue.zeros(0)?;
-            self.sums = queue.zeros(bytes)?;
-        }
-        let (cells, patches) = (dofmap.order().len(), dofmap.patches());
-        // A group may update the nodes of the patches that lie wholly in the groups up to `lag` before it. The last
-        // groups have no cells.
-        let groups = cells.div_ceil(split.cells * split.group) + split.lag;
-        let complete = |group: usize| {
-            let summed = group.saturating_sub(split.lag) * split.cells * split.group;
-            match patches.get(patches.partition_point(|patch| patch.cells.end <= summed)) {
-                Some(patch) => patch.interior.start as u32 / 32 * 32,
-                None => dofmap.nodes() as u32,
+    /// Queues a pass. One that only stores the operator's result gathers its sums in that `output`.
+    ///
+    /// # Safety
+    /// The module must be compiled for `split`, and `pass` must be its argument for fields on this sweep's space.
+    pub unsafe fn run(&mut self, queue: &Queue, split: Split, module: &mut Module, pass: Argument, output: Option<&mut Buffer>) -> Result<()> {
+        let (bytes, pitch, finishes) = (queue.precision.bytes(), self.between.len().next_multiple_of(32), output.is_none());
+        let sums = match output {
+            Some(output) => queue.clear(output, self.between.start).map(|()| queue.address(output) + (self.between.start * bytes) as u64)?,
+            None => {
+                if self.sums.len() < pitch * split.inputs * bytes {
+                    self.sums = queue.zeros(0)?;
+                    self.sums = queue.zeros(pitch * split.inputs * bytes)?;
+                }
+                queue.address(&self.sums)
             }
         };
-        let ranges: Vec<u32> = (0..=groups).map(complete).collect();
-        let blocks = if split.mode == 0 { groups * split.group } else { cells.div_ceil(split.cells) };
-        let shape = Shape { blocks: [blocks, 1], threads: split.threads, shared: split.shared };
-        Ok(Schedule { shape, ranges: queue.upload(&ranges)?, finished: queue.zeros(4 * groups)?, cells })
-    }
-
-    /// Readies a schedule for a launch, and returns the kernel's argument.
-    pub fn start(&self, queue: &Queue, schedule: &mut Schedule) -> Result<Argument> {
-        queue.clear(&mut schedule.finished)?;
-        let buffers = [&self.blocks, &self.geometry, &self.sums, &schedule.ranges, &schedule.finished];
-        Ok(Argument::default().pointers(buffers.map(|buffer| queue.address(buffer))).counts([schedule.cells]))
+        let sweep = Argument::default().pointers([queue.address(&self.blocks), queue.address(&self.geometry), sums]);
+        let sweep = sweep.counts([self.cells, self.between.start, self.between.len(), pitch]);
+        let cells = Shape { blocks: [self.cells.div_ceil(split.cells), 1], threads: split.threads, shared: split.shared };
+        let nodes = Shape { blocks: [self.between.len().div_ceil(FINISH[0] * FINISH[1]), 1], threads: FINISH[0], shared: 0 };
+        // SAFETY: the caller's promise, and the sums have room for each input.
+        unsafe {
+            queue.launch(module, "run", cells, [pass.clone(), sweep.clone()])?;
+            if finishes && tune("MODE", 0) == 0 { queue.launch(module, "finish", nodes, [pass, sweep]) } else { Ok(()) }
+        }
     }
 }

@@ -149,8 +149,9 @@ impl Queue {
         self.stream.alloc_zeros(bytes.max(1)).map_err(fault)
     }
 
-    pub fn clear(&self, buffer: &mut Buffer) -> Result<()> {
-        self.stream.memset_zeros(buffer).map_err(fault)
+    /// Zeroes a buffer from its real number `first` on.
+    pub fn clear(&self, buffer: &mut Buffer, first: usize) -> Result<()> {
+        self.stream.memset_zeros(&mut buffer.slice_mut(first * self.precision.bytes()..)).map_err(fault)
     }
 
     pub fn address(&self, buffer: &Buffer) -> u64 {

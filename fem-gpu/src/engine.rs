@@ -8,7 +8,7 @@ use fem_core::sample::{Gather, check_fit};
 use fem_core::space::Layout;
 use fem_core::{Backend, Coefficient, Field, Interpolation, Kernel, Operator, Precision, Program, Result, Space};
 
-use crate::cells::{CellSweep, Schedule, Split};
+use crate::cells::{CellSweep, Split};
 use crate::driver::{Argument, Buffer, Module, Queue, Shape};
 use crate::gather::{self, Prepared};
 use crate::source;
@@ -30,8 +30,8 @@ impl Design {
         match (program.inputs.len(), space.layout()) {
             (0, _) => Self::Pointwise,
             (inputs, Layout::Box { .. }) => Self::Box(Tile::new(space.degree(), precision, inputs, shared_limit)),
-            (inputs, Layout::General { mesh, .. }) => {
-                Self::General(Split::new(space.degree(), precision, inputs, mesh.order() == 1, shared_limit))
+            (_, Layout::General { mesh, .. }) => {
+                Self::General(Split::new(space.degree(), precision, program, mesh.order(), shared_limit))
             }
         }
     }
@@ -67,7 +67,6 @@ struct Compiled {
     numbers: Vec<usize>,
     module: Module,
     design: Design,
-    schedule: Option<Schedule>,
     /// For a box, its launch once that is known.
     launch: Option<(Shape, Argument)>,
 }
@@ -172,12 +171,6 @@ impl Backend for Engine {
         program.checked_length(space.nodes())?;
         let design = Design::new(&space, precision, &program, self.queue.shared_limit);
         let module = self.queue.module(design.source(&space, precision, &program));
-        let schedule = match (design, &mut self.sweep, space.layout()) {
-            (Design::General(split), Sweep::Cells(sweep), Layout::General { dofmap, .. }) => {
-                Some(sweep.schedule(&self.queue, dofmap, split, program.inputs.len())?)
-            }
-            _ => None,
-        };
         let coefficients = program
             .coefficients
             .iter()
@@ -185,7 +178,7 @@ impl Backend for Engine {
             .collect::<Result<Vec<_>>>()?
             .concat();
         let (fields, numbers) = (program.fields(), source::numbers(&program));
-        self.kernels.push(Compiled { program, fields, coefficients, numbers, module, design, schedule, launch: None });
+        self.kernels.push(Compiled { program, fields, coefficients, numbers, module, design, launch: None });
         Ok(Kernel(self.kernels.len() - 1))
     }
 
@@ -199,30 +192,20 @@ impl Backend for Engine {
         let placeholder = (compiled.fields.is_empty() && compiled.coefficients.is_empty()).then_some(0);
         let pass = pass.pointers(compiled.coefficients.iter().copied().chain(placeholder));
         let pass = pass.reals(queue.precision, compiled.numbers.iter().map(|&step| self.values[step]));
-        let (shape, sweep) = match (compiled.design, &self.sweep, &mut compiled.schedule) {
-            (Design::Box(tile), Sweep::Box(sweep), _) => match &compiled.launch {
-                Some(launch) => launch.clone(),
-                None => compiled.launch.insert(sweep.plan(queue, tile, &mut compiled.module)?).clone(),
-            },
-            (_, Sweep::Cells(sweep), Some(schedule)) => (schedule.shape, sweep.start(queue, schedule)?),
-            _ => return self.run_pointwise(kernel, pass),
-        };
         // SAFETY: the program was checked against the space from which the sweep was made.
-        unsafe { queue.launch(&mut compiled.module, "run", shape, [pass.clone(), sweep.clone()])? };
-        if let Design::General(split) = compiled.design
-            && split.mode == 1
-        {
-            let nodes = self.operator.space().nodes();
-            let shape = Shape { blocks: [nodes.div_ceil(shape.threads * split.finish), 1], shared: 0, ..shape };
-            // SAFETY: as above.
-            unsafe {
-                queue.launch(
-                    &mut compiled.module,
-                    "finish",
-                    shape,
-                    [pass, sweep, Argument::default().counts([nodes])],
-                )?
-            };
+        match (compiled.design, &mut self.sweep) {
+            (Design::Box(tile), Sweep::Box(sweep)) => unsafe {
+                let (shape, argument) = match &compiled.launch {
+                    Some(launch) => launch.clone(),
+                    None => compiled.launch.insert(sweep.plan(queue, tile, &mut compiled.module)?).clone(),
+                };
+                queue.launch(&mut compiled.module, "run", shape, [pass, argument])?;
+            },
+            (Design::General(split), Sweep::Cells(sweep)) => unsafe {
+                let output = compiled.program.only_applies().map(|field| self.fields.get_mut(field)).transpose()?;
+                sweep.run(queue, split, &mut compiled.module, pass, output)?;
+            },
+            _ => return self.run_pointwise(kernel, pass),
         }
         Ok(Vec::new())
     }

@@ -34,7 +34,7 @@ impl Tile {
             ("CX", self.cells[0]),
             ("CY", self.cells[1]),
             ("BLOCKS", self.residents),
-            ("PREFETCH", tune("PREFETCH", 1)),
+            ("LOADS", tune("LOADS", 0)), ("PREFETCH", tune("PREFETCH", 1)),
         ];
         defines(&constants) + include_str!("../kernels/box.cu")
     }

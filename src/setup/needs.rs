@@ -75,7 +75,7 @@ impl Needs {
     /// The nodes per wavelength, at [`Self::frequency`], that a degree needs.
     pub fn nodes_per_wavelength(&self, degree: usize) -> f64 {
         let excess = DISPERSION[degree - 1] * self.path * self.spread / PHASE_ERROR;
-        self.spread * NODES[degree - 1] * excess.max(1.0).powf(0.5 / degree as f64)
+        crate::tune("FINE", 1.0) * self.spread * NODES[degree - 1] * excess.max(1.0).powf(0.5 / degree as f64)
     }
 
     /// The longest step with which RK4 is accurate enough. It falls behind by `(omega dt)^4 / 120` per radian.

@@ -57,24 +57,21 @@ impl<T: Scalar> Local<T> {
                 if lane >= batch.len() {
                     nodes.fill(NOWHERE);
                 }
-                let values = operator.geometry(mesh, cell);
+                let values = if mesh.order() == 1 { metric::polynomials(&operator.monomials(mesh, cell)) } else { operator.metric(mesh, cell) };
                 set_lane(&mut all, starts[0], [lane, lanes], &nodes);
                 set_lane(
                     &mut geometry,
                     starts[1],
                     [lane, lanes],
-                    &if mesh.order() == 1 { metric::polynomials(&values) } else { values },
+                    &values
                 );
             }
         }
-        let is_other = |&node: &u32| node != NOWHERE && !patch.interior.contains(&(node as usize));
+        let is_other = |&node: &u32| node != NOWHERE && patch.place(node as usize).is_none();
         let mut others: Vec<u32> = all.iter().copied().filter(is_other).collect();
         others.sort_unstable();
         others.dedup();
-        let local = |&node: &u32| match patch.interior.contains(&(node as usize)) {
-            true => node as usize - patch.interior.start,
-            false => patch.interior.len() + others.partition_point(|&other| other < node),
-        };
+        let local = |&node: &u32| patch.place(node as usize).unwrap_or_else(|| patch.finished() + others.partition_point(|&other| other < node));
         Self {
             patch: patch.clone(),
             others: others
@@ -92,7 +89,7 @@ impl<T: Scalar> Local<T> {
     fn ask_for(&self, input: *const T, ahead: &mut Ahead) {
         self.others
             .iter()
-            .chain([&self.patch.interior])
+            .chain(&self.patch.interior)
             .for_each(|nodes| ahead.add(input.wrapping_add(nodes.start), nodes.len()));
     }
 }
@@ -116,7 +113,7 @@ impl<T: Scalar> PatchSweep<T> {
             }
         }
         locals.iter_mut().zip(incoming).for_each(|(local, incoming)| local.incoming = incoming);
-        let pitch = locals.iter().map(|local| local.patch.interior.len() + local.slots.len() + 1).max().unwrap_or(0);
+        let pitch = locals.iter().map(|local| local.patch.finished() + local.slots.len() + 1).max().unwrap_or(0);
         let (element, trilinear) = (Element::new(operator.space().basis()), mesh.order() == 1);
         Self { element, trilinear, locals, pitch: pitch.next_multiple_of(64) + 16, slots: Aligned::default() }
     }
@@ -138,7 +135,7 @@ impl<T: Scalar> PatchSweep<T> {
             let local @ Local { patch, others, nodes, geometry, .. } = &self.locals[index];
             let batches = Batches { element: &self.element, nodes, geometry, trilinear: self.trilinear };
             let ((input, results), inner, mut ahead) =
-                (room.split_at_mut(pitch), patch.interior.len(), Ahead::default());
+                (room.split_at_mut(pitch), patch.finished(), Ahead::default());
             for (c, result) in results.chunks_mut(pitch).take(inputs).enumerate() {
                 // What the next sweep reads, and a share of what this patch's update does.
                 ahead.clear();
@@ -151,12 +148,12 @@ impl<T: Scalar> PatchSweep<T> {
                 }
                 let own_slots = (slots as *mut T).wrapping_add(c * total + local.slots.start);
                 ahead.add(own_slots, local.slots.len());
-                job.others(c).for_each(|field| ahead.add(field.wrapping_add(patch.interior.start), inner));
+                job.others(c).for_each(|field| patch.interior.iter().for_each(|nodes| ahead.add(field.wrapping_add(nodes.start), nodes.len())));
                 // SAFETY: nothing writes to an input during its pass. The patch's own numbers are below the pitch, and
                 // no other task has its slots.
                 unsafe {
                     let mut to = input.as_mut_ptr();
-                    for nodes in [&patch.interior].into_iter().chain(others) {
+                    for nodes in patch.interior.iter().chain(others) {
                         job.loops.copy(job.fields[c].1.add(nodes.start), to, nodes.len());
                         to = to.add(nodes.len());
                     }
@@ -166,7 +163,10 @@ impl<T: Scalar> PatchSweep<T> {
                 }
             }
             // SAFETY: the interior is this patch's alone.
-            unsafe { updater.update(patch.interior.clone(), results.as_ptr(), pitch) };
+            unsafe {
+                updater.update(patch.interior[0].clone(), results.as_ptr(), pitch);
+                updater.update(patch.interior[1].clone(), results.as_ptr().add(patch.interior[0].len()), pitch);
+            }
         });
     }
 

@@ -99,7 +99,7 @@ impl Mesh {
             .map(|cell| {
                 let (corners, jacobians) = (self.corners[cell], self.jacobians(cell, &samples));
                 let distinct = (1..8).all(|c| !corners[..c].contains(&corners[c]));
-                let all = |sign: f64| jacobians.iter().all(|j| sign * j.skewness() > 1e-9);
+                let all = |sign: f64| jacobians.iter().all(|j| j.has_sign(sign));
                 [false, true].into_iter().find(|&mirrored| distinct && all(if mirrored { -1.0 } else { 1.0 }))
             })
             .collect();

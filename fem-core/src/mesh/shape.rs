@@ -3,7 +3,6 @@
 use std::array::from_fn;
 
 use super::Mesh;
-use crate::basis::contract;
 use crate::vector::{Point, add_scaled, bounds, cross, dot, norm, sub};
 
 /// The highest polynomial order of a cell's shape.
@@ -27,9 +26,10 @@ impl Jacobian {
         from_fn(|d| cross(self.0[(d + 1) % 3], self.0[(d + 2) % 3]))
     }
 
-    /// The determinant over the lengths of the axes: 1 for right angles, 0 if flat, negative if inside out.
-    pub(super) fn skewness(&self) -> f64 {
-        self.determinant() / self.0.map(norm).iter().product::<f64>()
+    /// Whether the axes are clearly not in one plane, and turn the way that `sign` does.
+    pub(super) fn has_sign(&self, sign: f64) -> bool {
+        let determinant = sign * self.determinant();
+        determinant > 0.0 && determinant * determinant > 1e-18 * self.0.iter().map(|&axis| dot(axis, axis)).product::<f64>()
     }
 }
 
@@ -66,33 +66,63 @@ impl Mesh {
         (position, Jacobian(axes))
     }
 
-    /// The Jacobians of a cell on the lattice that has `coordinates` along each reference axis.
-    pub fn jacobians(&self, cell: usize, coordinates: &[f64]) -> Vec<Jacobian> {
-        let (count, points) = (coordinates.len(), self.cell_points(cell));
-        if self.order() == 1 {
-            // The derivative along an axis is bilinear in the other two coordinates.
-            let slope = |axis: usize, s: f64, t: f64| {
-                let [a, b] = [1 << ((axis + 1) % 3), 1 << ((axis + 2) % 3)];
-                let edges = [(0, (1.0 - s) * (1.0 - t)), (a, s * (1.0 - t)), (b, (1.0 - s) * t), (a + b, s * t)];
-                edges.iter().fold([0.0; 3], |sum, &(c, w)| add_scaled(sum, w, sub(points[c + (1 << axis)], points[c])))
-            };
-            let mut jacobians = Vec::with_capacity(count.pow(3));
-            for &z in coordinates {
-                for &y in coordinates {
-                    let along = slope(0, y, z);
-                    jacobians.extend(coordinates.iter().map(|&x| Jacobian([along, slope(1, z, x), slope(2, x, y)])));
+    /// The terms of a cell's shape as a polynomial in the reference coordinates less one half, with the power of the
+    /// first running fastest. The constant term is measured from the cell's first corner.
+    pub fn monomials(&self, cell: usize) -> Vec<Point> {
+        let (n, points) = (self.order() + 1, self.cell_points(cell));
+        let mut terms: Vec<Point> = points.iter().map(|&point| sub(point, points[0])).collect();
+        let x = |m: usize| self.shape.nodes()[m] - 0.5;
+        for stride in [1, n, n * n] {
+            for first in (0..n * n).map(|line| line / stride * stride * n + line % stride) {
+                // Newton's divided differences along the line, and then his form multiplied out.
+                let at = |m: usize| first + m * stride;
+                for (level, m) in (1..n).flat_map(|level| (level..n).rev().map(move |m| (level, m))) {
+                    terms[at(m)] = sub(terms[at(m)], terms[at(m - 1)]).map(|step| step / (x(m) - x(m - level)));
+                }
+                for (level, m) in (0..n - 1).rev().flat_map(|level| (level..n - 1).map(move |m| (level, m))) {
+                    terms[at(m)] = add_scaled(terms[at(m)], -x(level), terms[at(m + 1)]);
                 }
             }
-            return jacobians;
         }
-        let (values, slopes) = (self.shape.values(coordinates), self.shape.derivatives(coordinates));
-        let entries: [[Vec<f64>; 3]; 3] = from_fn(|d| {
-            let component: Vec<f64> = points.iter().map(|point| point[d] - points[0][d]).collect();
-            from_fn(|axis| {
-                contract(from_fn(|a| if a == axis { &*slopes } else { &*values }), self.order() + 1, &component)
-            })
-        });
-        (0..count.pow(3)).map(|q| Jacobian(from_fn(|axis| from_fn(|d| entries[d][axis][q])))).collect()
+        terms
+    }
+
+    /// The Jacobians of a cell on the lattice that has `coordinates` along each reference axis.
+    pub fn jacobians(&self, cell: usize, coordinates: &[f64]) -> Vec<Jacobian> {
+        // The usual orders get loops of known length.
+        match self.order() {
+            1 => self.jacobians_of::<2>(2, cell, coordinates),
+            2 => self.jacobians_of::<3>(3, cell, coordinates),
+            order => self.jacobians_of::<{ MAX_ORDER + 1 }>(order + 1, cell, coordinates),
+        }
+    }
+
+    /// Sum factorisation for `n` points along an edge, with room for `ROOM`.
+    #[inline(always)]
+    fn jacobians_of<const ROOM: usize>(&self, n: usize, cell: usize, coordinates: &[f64]) -> Vec<Jacobian> {
+        let shape = |&x: &f64| from_fn(|i| if i < n { self.shape.evaluate(i, x) } else { (0.0, 0.0) });
+        let (points, shapes): (_, Vec<[(f64, f64); ROOM]>) = (self.cell_points(cell), coordinates.iter().map(shape).collect());
+        // The value and the slope of the polynomial through `n` points.
+        #[inline(always)]
+        fn line(n: usize, shape: &[(f64, f64)], point: impl Fn(usize) -> Point) -> [Point; 2] {
+            (0..n).fold([[0.0; 3]; 2], |[value, slope], m| [add_scaled(value, shape[m].0, point(m)), add_scaled(slope, shape[m].1, point(m))])
+        }
+        let mut jacobians = Vec::with_capacity(shapes.len().pow(3));
+        let (mut plane, mut row) = ([[[[0.0; 3]; 2]; ROOM]; ROOM], [[[0.0; 3]; 3]; ROOM]);
+        for z in &shapes {
+            for (j, i) in (0..n).flat_map(|j| (0..n).map(move |i| (j, i))) {
+                plane[j][i] = line(n, z, |k| sub(points[(k * n + j) * n + i], points[0]));
+            }
+            for y in &shapes {
+                for i in 0..n {
+                    let [value, along_y] = line(n, y, |j| plane[j][i][0]);
+                    row[i] = [value, along_y, line(n, y, |j| plane[j][i][1])[0]];
+                }
+                let axes = |x: &[_; ROOM]| [line(n, x, |i| row[i][0])[1], line(n, x, |i| row[i][1])[0], line(n, x, |i| row[i][2])[0]];
+                jacobians.extend(shapes.iter().map(|x| Jacobian(axes(x))));
+            }
+        }
+        jacobians
     }
 
     /// The reference point at which a cell reaches `point`, if it does.

@@ -177,6 +177,14 @@ impl Program {
         Err(Error::Invalid(format!("a pass {fault}")))
     }
 
+    /// The field that it stores to, if all that it does is to store a sweep's result there.
+    pub fn only_applies(&self) -> Option<Field> {
+        match (&self.ops[..], &self.inputs[..], &self.stores[..]) {
+            ([Op::Applied(0)], [_], [(field, _)]) => Some(*field),
+            _ => None,
+        }
+    }
+
     /// For each step, whether its value is the same at all nodes.
     pub fn uniform(&self) -> Vec<bool> {
         let mut uniform = Vec::new();

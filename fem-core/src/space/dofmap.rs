@@ -2,8 +2,8 @@
 //!
 //! A cell has 27 entities: 8 vertices, 12 edges, 6 faces and its inside. Entity `a + 3 b + 9 c` lies at the low end
 //! of an axis for the digit 0, spans it for 1 and lies at its high end for 2. Cells are put in an order that keeps
-//! neighbours close, and that order is cut into patches. An entity belongs to the last cell that touches it, so
-//! once a sweep has passed a patch, all nodes up to the patch's last have their whole sums.
+//! neighbours close, and that order is cut into patches. The nodes inside cells come first, cell after cell: a sweep
+//! can update them at once. Every other entity belongs to the last cell that touches it.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -41,10 +41,27 @@ impl Block {
 pub struct Patch {
     /// A range of [`DofMap::order`].
     pub cells: Range<usize>,
-    /// The nodes that no other patch touches.
-    pub interior: Range<usize>,
-    /// The nodes that earlier patches touch too. They follow the interior ones.
+    /// The nodes that no other patch touches: those inside its cells, and those between them.
+    pub interior: [Range<usize>; 2],
+    /// The nodes that earlier patches touch too. They follow those between its cells.
     pub border: Range<usize>,
+}
+
+impl Patch {
+    /// The number of its interior nodes.
+    pub fn finished(&self) -> usize {
+        self.interior[0].len() + self.interior[1].len()
+    }
+
+    /// Where a node is among the interior ones.
+    #[inline]
+    pub fn place(&self, node: usize) -> Option<usize> {
+        let [inside, between] = &self.interior;
+        match inside.contains(&node) {
+            true => Some(node - inside.start),
+            false => between.contains(&node).then(|| inside.len() + node - between.start),
+        }
+    }
 }
 
 /// The numbers of each cell's nodes.
@@ -56,6 +73,9 @@ pub struct DofMap {
     blocks: Vec<[Block; 27]>,
     patches: Vec<Patch>,
 }
+
+/// The entity that is a cell's inside.
+const INSIDE: usize = 13;
 
 /// The first and the last place, in the sweep's order, of the cells that touch an entity.
 type Touch = [u32; 2];
@@ -86,10 +106,11 @@ fn bisect(cells: &mut [(Point, u32)], patch: usize) {
 
 /// Numbers the entities of a cell that have a bit in `entities`, from `next` on.
 ///
-/// As many as form a brick are numbered as one lattice, which keeps a cell's rows of nodes together in memory.
+/// As many as form a brick are numbered as one lattice, which keeps a face and its edges together in memory.
 fn number(degree: usize, mut entities: u32, next: &mut usize, blocks: &mut [Block; 27]) {
     while entities != 0 {
-        let seed = if entities >> 13 & 1 == 1 { 13 } else { entities.trailing_zeros() as usize };
+        // Faces first, those across z before the others.
+        let seed = [4, 22, 10, 16, 12, 14].into_iter().find(|face| entities >> face & 1 == 1).unwrap_or(entities.trailing_zeros() as usize);
         let mut digits = unravel(seed, [3; 3]).map(|digit| [digit, digit]);
         let members = |digits: [[usize; 2]; 3]| {
             let along = |d: usize, step: usize, bits: u32| {
@@ -235,27 +256,28 @@ fn number_patches(degree: usize, size: usize, touches: &[[Touch; 27]]) -> Result
             for (place, blocks) in (patch * size..).zip(blocks.iter_mut()) {
                 let wanted =
                     |[first, last]: Touch| last as usize == place && (first as usize >= patch * size) == interior;
-                let entities = (0..27).filter(|&e| wanted(touches[place][e])).fold(0, |bits, e| bits | 1 << e);
+                let entities = (0..27).filter(|&e| e != INSIDE && wanted(touches[place][e])).fold(0, |bits, e| bits | 1 << e);
                 number(degree, entities, &mut next, blocks);
             }
             next
         })
     };
     let counts: Vec<[usize; 2]> = owned.par_chunks_mut(size).enumerate().map(number_patch).collect();
-    let (mut patches, mut start) = (Vec::new(), 0);
+    let inside = (degree - 1).pow(3);
+    let (mut patches, mut start) = (Vec::new(), touches.len() * inside);
     for (patch, [interior, all]) in counts.into_iter().enumerate() {
         let cells = patch * size..touches.len().min((patch + 1) * size);
-        patches.push(Patch { cells, interior: start..start + interior, border: start + interior..start + all });
+        let (border, interior) = (start + interior..start + all, [cells.start * inside..cells.end * inside, start..start + interior]);
+        patches.push(Patch { cells, interior, border });
         start += all;
     }
     if start > MAX_NODES {
         return Err(super::too_many_nodes(start as f64));
     }
-    owned.par_chunks_mut(size).zip(&patches).for_each(|(blocks, patch)| {
-        blocks
-            .as_flattened_mut()
-            .iter_mut()
-            .for_each(|block| block.base = block.base.wrapping_add(patch.interior.start as u32));
+    owned.par_iter_mut().enumerate().for_each(|(place, blocks)| {
+        let first = patches[place / size].interior[1].start as u32;
+        blocks.iter_mut().for_each(|block| block.base = block.base.wrapping_add(first));
+        number(degree, 1 << INSIDE, &mut (place * inside), blocks);
     });
     Ok((owned, patches))
 }

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use rayon::prelude::*;
 
-use super::{CellValues, Layout, Location, Space};
+use super::{CellValues, Layout, Location, Patch, Space};
 use crate::basis::{Rule, contract};
 use crate::mesh::Face;
 use crate::pass::Coefficient;
@@ -44,13 +44,13 @@ impl Space {
     /// Sums the values that `local` gives for the nodes of each cell, always in the same order.
     fn assemble(&self, local: impl Fn(usize) -> Vec<f64> + Sync) -> Vec<f64> {
         let mut sums = vec![0.0; self.nodes()];
-        // Adds to the nodes of `part`, which starts at node `first`, and returns what falls on other nodes.
-        let add = |cells: &mut dyn Iterator<Item = usize>, first: usize, part: &mut [f64]| {
+        // Adds to the nodes of the `parts`, each given with its first node, and returns what falls on other nodes.
+        let add = |cells: &mut dyn Iterator<Item = usize>, parts: &mut [(usize, &mut [f64])]| {
             let (mut nodes, mut others) = (Vec::new(), Vec::new());
             for cell in cells {
                 self.cell_nodes(cell, &mut nodes);
                 for (&node, value) in nodes.iter().zip(local(cell)) {
-                    match part.get_mut((node as usize).wrapping_sub(first)) {
+                    match parts.iter_mut().find_map(|(first, part)| part.get_mut((node as usize).wrapping_sub(*first))) {
                         Some(sum) => *sum += value,
                         None => others.push((node, value)),
                     }
@@ -59,15 +59,16 @@ impl Space {
             others
         };
         let Layout::General { dofmap, .. } = &self.layout else {
-            add(&mut (0..self.cells()), 0, &mut sums);
+            add(&mut (0..self.cells()), &mut [(0, &mut sums)]);
             return sums;
         };
-        let mut rest = &mut sums[..];
-        let part =
-            |patch: &super::Patch| rest.split_off_mut(..patch.border.end - patch.interior.start).unwrap_or_default();
-        let parts: Vec<&mut [f64]> = dofmap.patches().iter().map(part).collect();
-        let others = dofmap.patches().par_iter().zip(parts).map(|(patch, part)| {
-            add(&mut dofmap.order()[patch.cells.clone()].iter().map(|&cell| cell as usize), patch.interior.start, part)
+        let mut rests: [&mut [f64]; 2] = sums.split_at_mut(dofmap.patches()[0].interior[1].start).into();
+        let parts = dofmap.patches().iter().map(|Patch { interior: [inside, between], border, .. }| {
+            let ranges = [inside.clone(), between.start..border.end];
+            from_fn(|i| (ranges[i].start, rests[i].split_off_mut(..ranges[i].len()).unwrap_or_default()))
+        });
+        let others = dofmap.patches().par_iter().zip(parts.collect::<Vec<[_; 2]>>()).map(|(patch, mut parts)| {
+            add(&mut dofmap.order()[patch.cells.clone()].iter().map(|&cell| cell as usize), &mut parts)
         });
         others.collect::<Vec<_>>().into_iter().flatten().for_each(|(node, value)| sums[node as usize] += value);
         sums

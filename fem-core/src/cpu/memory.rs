@@ -1,0 +1,98 @@
+//! Aligned buffers, and fetching ahead.
+
+use std::ops::{Deref, DerefMut, Range};
+
+use super::simd::{MAX_LANES, Scalar};
+
+/// Values that start on a cache line.
+#[derive(Default)]
+pub struct Aligned<T> {
+    values: Vec<T>,
+    start: usize,
+    length: usize,
+}
+
+impl<T: Scalar> Aligned<T> {
+    /// Zeros, followed by room for a vector that starts at the last of them.
+    pub fn zeros(length: usize) -> Self {
+        let values = vec![T::default(); length + 2 * MAX_LANES];
+        // Sweeps walk through dozens of places at once, more than small pages can keep mapped.
+        #[cfg(target_os = "linux")]
+        if size_of_val(&values[..]) >= 1 << 22 {
+            let pages = (values.as_ptr() as usize).next_multiple_of(1 << 16)..values.as_ptr_range().end as usize;
+            // SAFETY: the advice changes no contents, and the pages are this vector's.
+            unsafe { libc::madvise(pages.start as *mut libc::c_void, pages.len() >> 16 << 16, libc::MADV_HUGEPAGE) };
+        }
+        Self { start: values.as_ptr().align_offset(64).min(MAX_LANES), values, length }
+    }
+
+    pub fn collect(values: &[f64]) -> Self {
+        let mut aligned = Self::zeros(values.len());
+        aligned.iter_mut().zip(values).for_each(|(to, &from)| *to = T::of(from));
+        aligned
+    }
+
+    /// Unlike a slice's pointer, this one may reach the room after the values.
+    pub fn pointer(&mut self) -> *mut T {
+        self.values.as_mut_ptr().wrapping_add(self.start)
+    }
+}
+
+impl<T> Deref for Aligned<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.values[self.start..][..self.length]
+    }
+}
+
+impl<T> DerefMut for Aligned<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.values[self.start..][..self.length]
+    }
+}
+
+/// Memory that will be needed next. A loop that is bound by arithmetic fetches it into the cache, a little at a time.
+#[derive(Default)]
+pub struct Ahead {
+    ranges: Vec<Range<usize>>,
+    current: Range<usize>,
+}
+
+impl Ahead {
+    const LINE: usize = 64;
+
+    /// Adds `count` values from `start`, which need not be valid. The last to be added are fetched first.
+    pub fn add<T>(&mut self, start: *const T, count: usize) {
+        self.ranges.push(start as usize / Self::LINE..start.wrapping_add(count) as usize / Self::LINE + 1);
+    }
+
+    /// The number of cache lines that are left.
+    pub fn lines(&self) -> usize {
+        self.ranges.iter().chain([&self.current]).map(Range::len).sum()
+    }
+
+    /// Starts to fetch some cache lines.
+    #[inline(always)]
+    pub fn fetch(&mut self, mut lines: usize) {
+        loop {
+            let count = lines.min(self.current.len());
+            #[cfg(target_arch = "x86_64")]
+            for line in self.current.start..self.current.start + count {
+                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+                // SAFETY: a prefetch never faults.
+                unsafe { _mm_prefetch::<_MM_HINT_T1>((line * Self::LINE) as *const i8) };
+            }
+            (self.current.start, lines) = (self.current.start + count, lines - count);
+            match self.ranges.pop_if(|_| lines > 0) {
+                Some(next) => self.current = next,
+                None => return,
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.ranges.clear();
+        self.current = 0..0;
+    }
+}
