@@ -19,7 +19,7 @@ fn main() -> sonofem::Result<()> {
     for degree in 2..=5 {
         let study = Study::new(mesh.clone(), degree, Material::new(1.0, 1.0));
         let study = study.initial(|x| (mode.value(x, 0.0), mode.rate(x, 0.0)));
-        let levels = study.converge(3, 0.3, |x, t| (mode.value(x, t), mode.gradient(x, t)))?;
+        let levels = study.converge(3, 0.5, |x, t| (mode.value(x, t), mode.gradient(x, t)))?;
         for Level { nodes, steps, errors, rates } in levels {
             let [l2, h1] = rates.map(|rates| [rates.l2, rates.h1].map(|rate| format!("{rate:.2}"))).unwrap_or_default();
             println!("{degree:6} {nodes:8} {steps:6} {:10.2e} {l2:>5} {:10.2e} {h1:>5}", errors.l2, errors.h1);

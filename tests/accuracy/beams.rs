@@ -90,6 +90,7 @@ fn a_weak_bowl_has_its_focus_far_short_of_its_centre() {
     for run in runs(&quarter(10.0, 70.0).source(source(&bowl))) {
         let focus = run.summary.focus;
         run.expect("focus", focus.pressure / bowl.on_axis(WATER, 25.0 * MM).norm() - 1.0, PROMISE);
+        // The peak is so flat that the amplitude 1.5 mm from it is still within the promise.
         assert!(norm(sub(focus.position, mm([0.0, 0.0, 25.0]))) < 1.5 * MM, "{focus}");
     }
 }
@@ -97,10 +98,7 @@ fn a_weak_bowl_has_its_focus_far_short_of_its_centre() {
 #[test]
 #[ignore = "the sponge's echo puts the field 2.4% off"]
 fn a_beam_that_skims_the_sides_of_a_long_narrow_box_has_no_echo() {
-    let bowl = bowl(20.0, 64.0);
-    for run in free_field(quarter(10.0, 70.0), bowl) {
-        expect_focus(&run, &bowl);
-    }
+    free_field(quarter(10.0, 70.0), bowl(20.0, 64.0));
 }
 
 #[test]
