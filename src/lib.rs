@@ -35,7 +35,3 @@ pub use error::{Error, Result};
 pub use outcome::Outcome;
 pub use run::{Estimate, Progress, Simulation};
 pub use {fem_core, fem_gpu, meshes};
-
-fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(format!("TUNE_{name}")).map_or(default, |value| value.parse().unwrap())
-}

@@ -55,7 +55,10 @@ fn operators(degree: usize) -> Vec<Arc<Operator>> {
         general(degree, &generate::jittered([side, side + 1, side + 2], 0.2, 1).unwrap(), random),
         general(degree, &curved([side, 3, side], 2), random),
         general(degree, &curved([2, 3, side], 3), random),
-        Arc::new(Operator::stiffness(Arc::new(Space::on_mesh(curved([3; 3], 1), degree).unwrap()), CellValues::Uniform(2.0)).unwrap()),
+        Arc::new(
+            Operator::stiffness(Arc::new(Space::on_mesh(curved([3; 3], 1), degree).unwrap()), CellValues::Uniform(2.0))
+                .unwrap(),
+        ),
     ]
 }
 
@@ -226,8 +229,8 @@ fn misuse_is_an_error_and_a_nan_survives_reduction() {
 fn every_cuda_kernel_compiles() {
     let compile = |degree: usize| -> fem_core::Result<()> {
         let random = &mut Rng::with_seed(0);
-        let meshes =
-            [generate::jittered([2; 3], 0.1, 0).unwrap(), curved([2; 3], 2), curved([2; 3], 3)].map(|mesh| general(degree, &mesh, random));
+        let meshes = [generate::jittered([2; 3], 0.1, 0).unwrap(), curved([2; 3], 2), curved([2; 3], 3)]
+            .map(|mesh| general(degree, &mesh, random));
         for (kind, operator) in [boxed(degree, [9; 3], random)].iter().chain(&meshes).enumerate() {
             let mut backend = Reference.load(operator.clone(), Precision::F64)?;
             let [one, two, none] = programs(operator, [(); 4].map(|()| backend.nodal().unwrap()));

@@ -1,6 +1,7 @@
 //! The operator's largest eigenvalue, which sets the longest stable time step.
 
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use crate::pass::{Coefficient, Expr, Pass, Program, Reduction};
 use crate::space::Layout;
@@ -31,15 +32,19 @@ impl Lanczos<'_> {
 
 /// Fills a field with noise that is the same on every device, and returns the factors that are still to be applied.
 fn noise(backend: &mut dyn Backend, space: &Space, field: Field) -> Result<Vec<Coefficient>> {
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut values = |count| -> Vec<f64> {
-        (0..count).map(|_| f64::from(random.i8(..)) / 128.0 + 0.004).map(|x| x + x.signum() / 2.0).collect()
+    let values = |count: usize, seed: usize| {
+        let mut values = vec![0.0; count];
+        values.par_chunks_mut(1 << 14).enumerate().for_each(|(chunk, values)| {
+            let mut random = fastrand::Rng::with_seed((4 * chunk + seed) as u64);
+            values.fill_with(|| (0.5 + random.f64()) * if random.bool() { 1.0 } else { -1.0 });
+        });
+        values
     };
     match space.layout() {
         Layout::Box { cells, .. } => {
-            Ok((0..3).map(|d| space.line(d, values(cells.shape()[d] * space.degree() + 1))).collect())
+            Ok((0..3).map(|d| space.line(d, values(cells.shape()[d] * space.degree() + 1, d))).collect())
         }
-        Layout::General { .. } => backend.write(field, &values(space.nodes())).map(|()| Vec::new()),
+        Layout::General { .. } => backend.write(field, &values(space.nodes(), 3)).map(|()| Vec::new()),
     }
 }
 

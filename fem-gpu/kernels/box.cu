@@ -4,7 +4,9 @@
 // and the last nodes of each axis count as one more cell, of no weight. For each layer a thread works out one line of
 // a cell along each axis: along z in its registers, and along x and y through shared memory.
 
-constexpr int TX = CX * P, TY = CY * P, THREADS = TX * TY, PITCH = (TX + N) | 1;
+constexpr int TX = CX * P, TY = CY * P, THREADS = TX * TY;
+// The paddings keep the lines along x free of bank conflicts.
+constexpr int PITCH = (TX + N) | 1, PLANE = TY * PITCH + (N * PITCH + 31) / 32 * 32;
 
 // See `BoxAxis` on the host. `scale` starts with a zero for the cell below the box. All are padded with zeros.
 struct Axis {
@@ -13,13 +15,33 @@ struct Axis {
 
 struct Sweep {
   Axis x, y, z;
-  unsigned nx, ny, nz, layers;
+  unsigned nx, ny, nz, layers, downwards;
+};
+
+struct Tile {
+  Real planes[P][PLANE];  // with a cell's width of nodes below the tile, and one node above it
+  Real top[THREADS];
 };
 
 struct Shared {
-  Real u[P][TY + N][PITCH];  // the tile, with a cell's width of nodes below it and one node above
+  Tile tiles[2];  // one is filled while the other is used
   Real along_x[P][TY][TX | 1], along_y[P][TY][TX];
 };
+
+// Copies a value to shared memory. Where the GPU can, it does so in the background, until `finish_copies`.
+INLINE void copy(Real* to, const Real* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)), "l"(from), "n"(sizeof(Real)));
+#else
+  *to = __ldg(from);
+#endif
+}
+
+INLINE void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
 
 // The first P rows of the stiffness along the line of a cell that starts at `at`, with the share of the cell below.
 template <int STRIDE, int OUT> INLINE void line(const Real* at, Real own, Real below, Real* result) {
@@ -40,20 +62,27 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
   const int tiles = (sweep.nx + TX - 1) / TX, tile_x = blockIdx.x % tiles, tile_y = blockIdx.x / tiles;
   const unsigned x = tile_x * TX + tx, y = tile_y * TY + ty, plane = sweep.nx * sweep.ny;
   const bool inside = x < sweep.nx && y < sweep.ny;
-  // Reads beyond the box are moved onto its edge. Their weights are zero.
-  const auto offset = [&](int dx, int dy) {
-    return min(max(tile_y * TY + dy, 0), (int)sweep.ny - 1) * sweep.nx + min(max(tile_x * TX + dx, 0), (int)sweep.nx - 1);
-  };
-  const unsigned column = offset(tx, ty);
+  const unsigned column = min(y, sweep.ny - 1) * sweep.nx + min(x, sweep.nx - 1);
 
-  // The columns of the halo that this thread fetches, and where they go.
+  // The columns of the halo that this thread fetches, and where they go. What lies beyond the box has no weight, and
+  // stays zero.
   constexpr int HALO = N * (TX + TY), SHARE = (HALO + THREADS - 1) / THREADS;
-  unsigned halo_from[SHARE], halo_to[SHARE];
+  unsigned halo_from[SHARE];
+  int halo_to[SHARE];
   UNROLL for (int s = 0; s < SHARE; s++) {
     const int h = t + s * THREADS, side = h - N * TX;
     const int dx = side < 0 ? h % TX : side % N == P ? TX : side % N - P;
     const int dy = side >= 0 ? side / N : h / TX == P ? TY : h / TX - P;
-    halo_from[s] = offset(dx, dy), halo_to[s] = (dy + P) * PITCH + dx + P;
+    const unsigned halo_x = tile_x * TX + dx, halo_y = tile_y * TY + dy;
+    halo_from[s] = halo_y * sweep.nx + halo_x;
+    halo_to[s] = h < HALO && halo_x < sweep.nx && halo_y < sweep.ny ? (dy + P) * PITCH + dx + P : -1;
+    UNROLL for (int k = 0; k < 2 * P; k++) {
+      if (h < HALO && halo_to[s] < 0) shared.tiles[k / P].planes[k % P][(dy + P) * PITCH + dx + P] = 0;
+    }
+  }
+  const int own = (ty + P) * PITCH + tx + P;
+  UNROLL for (int k = 0; k < 2 * P; k++) {
+    if (!inside) shared.tiles[k / P].planes[k % P][own] = 0;
   }
 
   // This thread's lines along x and along y.
@@ -62,47 +91,51 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
   const Real across_x = __ldg(sweep.x.across + x), across_y = __ldg(sweep.y.across + y);
   const Real of_x = __ldg(sweep.x.along + x) * across_y, of_y = __ldg(sweep.y.along + y) * across_x, of_z = across_x * across_y;
 
-  const int last = (sweep.nz - 1) / P, begin = blockIdx.y * sweep.layers, end = min(begin + sweep.layers, last + 1);
-  Real u[INPUTS][N], carry[INPUTS];
+  const int last = (sweep.nz - 1) / P, begin = (sweep.downwards ? gridDim.y - 1 - blockIdx.y : blockIdx.y) * sweep.layers, end = min(begin + sweep.layers, last + 1);
+  // Starts to copy one input's tile for a layer. The last layer has one plane, which stands in for the others.
+  const auto fetch = [&](int layer, int c, Tile& tile) {
+    const Real* from = input(pass, c) + layer * P * plane;
+    const unsigned step = layer < last ? plane : 0;
+    if (inside) {
+      UNROLL for (int k = 0; k < N; k++) copy(k < P ? &tile.planes[k][own] : &tile.top[t], from + (k * step + column));
+    }
+    UNROLL for (int s = 0; s < SHARE; s++) {
+      if (halo_to[s] >= 0) {
+        UNROLL for (int k = 0; k < P; k++) copy(&tile.planes[k][halo_to[s]], from + (k * step + halo_from[s]));
+      }
+    }
+  };
+  fetch(begin, 0, shared.tiles[0]);
+  Real carry[INPUTS] = {};
   UNROLL for (int c = 0; c < INPUTS; c++) {
-    const Real* from = input(pass, c);
-    u[c][P] = __ldg(from + (begin * P * plane + column));
-    carry[c] = FACE[P] * u[c][P];
-    UNROLL for (int m = 1; m < N; m++) carry[c] += FACE[P - m] * __ldg(from + (max(begin * P - m, 0) * plane + column));
+    UNROLL for (int m = 0; m < N; m++) carry[c] += FACE[P - m] * __ldg(input(pass, c) + (max(begin * P - m, 0) * plane + column));
     carry[c] *= __ldg(sweep.z.scale + begin);
   }
 
   for (int layer = begin; layer < end; layer++) {
     const unsigned bottom = layer * P * plane, step = layer < last ? plane : 0;
-    Real applied[P][INPUTS];
+    Real u[INPUTS][N], applied[P][INPUTS];
     Loaded loaded[P];
     UNROLL for (int c = 0; c < INPUTS; c++) {
-      const Real* from = input(pass, c);
-      u[c][0] = u[c][P];
-      UNROLL for (int k = 1; k < N; k++) u[c][k] = __ldg(from + (bottom + k * step + column));
-      UNROLL for (int s = 0; s < SHARE; s++) {
-        if (t + s * THREADS < HALO) {
-          UNROLL for (int k = 0; k < P; k++) (&shared.u[k][0][0])[halo_to[s]] = __ldg(from + (bottom + k * step + halo_from[s]));
-        }
-      }
-      if (c == INPUTS - 1 && LOADS == 0) {
-        UNROLL for (int k = 0; k < P; k++) loaded[k] = load(pass, bottom + k * step + column);
-      }
-      if (PREFETCH && c == 0 && layer + 1 < min(end, last)) {
-        // The threads of a row share out the planes of the next layer.
-        const unsigned node = bottom + (P + tx % P) * plane + column;
-        UNROLL for (int other = 0; other < INPUTS; other++) prefetch(input(pass, other) + (node + plane));
-        prefetch_loads(pass, node);
-      }
-      UNROLL for (int k = 0; k < P; k++) shared.u[k][ty + P][tx + P] = u[c][k];
+      const int turn = (INPUTS * (layer - begin) + c) % 2;
+      const Tile& tile = shared.tiles[turn];
+      finish_copies();
       __syncthreads();
-      line<1, 1>(&shared.u[x_plane][x_row + P][(x_cell + 1) * P], __ldg(x_scale + 1), __ldg(x_scale), &shared.along_x[x_plane][x_row][x_cell * P]);
-      line<PITCH, TX>(&shared.u[y_plane][(y_cell + 1) * P][tx + P], __ldg(y_scale + 1), __ldg(y_scale), &shared.along_y[y_plane][y_cell * P][tx]);
-      if (c == INPUTS - 1 && LOADS == 1) {
+      if (c + 1 < INPUTS) {
+        fetch(layer, c + 1, shared.tiles[1 - turn]);
+      } else if (layer + 1 < end) {
+        fetch(layer + 1, 0, shared.tiles[1 - turn]);
+      }
+      if (c == INPUTS - 1) {
         UNROLL for (int k = 0; k < P; k++) loaded[k] = load(pass, bottom + k * step + column);
       }
+      // The threads of a row share out the planes of the next layer.
+      if (c == 0 && layer + 1 < min(end, last)) prefetch_loads(pass, bottom + (P + tx % P) * plane + column);
+      line<1, 1>(&tile.planes[x_plane][(x_row + P) * PITCH + (x_cell + 1) * P], __ldg(x_scale + 1), __ldg(x_scale), &shared.along_x[x_plane][x_row][x_cell * P]);
+      line<PITCH, TX>(&tile.planes[y_plane][(y_cell + 1) * P * PITCH + tx + P], __ldg(y_scale + 1), __ldg(y_scale), &shared.along_y[y_plane][y_cell * P][tx]);
       __syncthreads();
       Real along_z[N];
+      UNROLL for (int k = 0; k < N; k++) u[c][k] = k < P ? tile.planes[k][own] : tile.top[t];
       product<false>(STIFFNESS, u[c], along_z);
       const Real scale = __ldg(sweep.z.scale + layer + 1);
       UNROLL for (int k = 0; k < P; k++) {
@@ -111,9 +144,6 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
         applied[k][c] = __ldg(sweep.z.across + layer * P + k) * flat + __ldg(sweep.z.along + layer * P + k) * of_z * upright;
       }
       carry[c] = scale * along_z[P];
-      if (c == INPUTS - 1 && LOADS == 2) {
-        UNROLL for (int k = 0; k < P; k++) loaded[k] = load(pass, bottom + k * step + column);
-      }
     }
     UNROLL for (int k = 0; k < P; k++) {
       const unsigned at[3] = {x, y, unsigned(layer * P + k)};

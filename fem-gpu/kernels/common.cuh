@@ -34,13 +34,10 @@ struct alignas(8) Block {
 };
 
 // The numbers of the nodes (i, j, 0) to (i, j, P) of the cell whose blocks start at `blocks`.
-INLINE void column_nodes(const Block* blocks, int i, int j, unsigned* nodes) {
-  blocks += (i > 0) + (i == P) + 3 * ((j > 0) + (j == P));
-  UNROLL for (int part = 0; part < 3; part++) {
-    const uint2 bits = __ldg((const uint2*)blocks + 9 * part);
-    const unsigned first = bits.x + i * (signed char)bits.y + j * (signed char)(bits.y >> 8);
-    UNROLL for (int k = 0; k < N; k++) {
-      if ((k > 0) + (k == P) == part) nodes[k] = first + k * (signed char)(bits.y >> 16);
-    }
+INLINE void column_nodes(const Block* blocks, unsigned i, unsigned j, unsigned* nodes) {
+  blocks += min(i, 1) + (i == P) + 3 * (min(j, 1) + (j == P));
+  UNROLL for (int k = 0; k < N; k++) {
+    const int2 block = __ldg((const int2*)blocks + 9 * ((k > 0) + (k == P)));
+    nodes[k] = __dp4a(block.y, int(i | j << 8 | k << 16), block.x);
   }
 }

@@ -67,9 +67,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
   extern __shared__ uint4 memory[];
   Shared& shared = *(Shared*)memory;
-  // Threads without a line of their own repeat the last one, and store nothing.
+  // Threads without a line of their own gather the last one again.
+  const bool busy = threadIdx.x < LINES;
   const unsigned t = min(threadIdx.x, LINES - 1), i = t % N, j = t / N % N, slot = t / (N * N), first = blockIdx.x * CELLS;
-  const bool busy = threadIdx.x < LINES, inner = i - 1 < P - 1 && j - 1 < P - 1;
   const unsigned cells = min(CELLS, sweep.cells - first), in_x = t / N * ROW + i;
   const size_t cell = first + min(slot, cells - 1);
   Values *x_line = &shared.x[0][0] + t * ROW, *y_line = &shared.y[j][slot * N * N + i];
@@ -82,71 +82,59 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
   }
   const Metric metric(sweep.geometry, cell, i, j);
   constexpr int SECTOR = 32 / sizeof(Real), ROUNDS = (CELLS * INSIDE + THREADS - 1) / THREADS;
-  if (EARLY != 3) {
-  for (unsigned index = threadIdx.x * SECTOR; index < cells * INSIDE; index += THREADS * SECTOR) prefetch_loads(pass, first * INSIDE + index);
-  }
-  if (busy) {
-    UNROLL for (int k = 0; k < N; k++) shared.x[k][in_x] = shared.y[k][t] = z[k];
-  }
+  if (threadIdx.x * SECTOR < cells * INSIDE) prefetch_loads(pass, first * INSIDE + threadIdx.x * SECTOR);
+  UNROLL for (int k = 0; k < N; k++) shared.x[k][in_x] = shared.y[k][t] = z[k];
   differentiate<false, 1>(z);
   __syncthreads();
   if (busy) differentiate<false, 1>(x_line), differentiate<false, N>(y_line);
   __syncthreads();
-  if (busy) {
-    UNROLL for (int k = 0; k < N; k++) {
-      Values x = shared.x[k][in_x], y = shared.y[k][t];
-      Vector slopes[INPUTS];
-      UNROLL for (int c = 0; c < INPUTS; c++) slopes[c] = {x.of[c], y.of[c], z[k].of[c]};
-      metric.apply(k, slopes);
-      UNROLL for (int c = 0; c < INPUTS; c++) x.of[c] = slopes[c].x, y.of[c] = slopes[c].y, z[k].of[c] = slopes[c].z;
-      shared.x[k][in_x] = x, shared.y[k][t] = y;
-    }
+  UNROLL for (int k = 0; k < N; k++) {
+    if (!busy) break;
+    Values x = shared.x[k][in_x], y = shared.y[k][t];
+    Vector slopes[INPUTS];
+    UNROLL for (int c = 0; c < INPUTS; c++) slopes[c] = {x.of[c], y.of[c], z[k].of[c]};
+    metric.apply(k, slopes);
+    UNROLL for (int c = 0; c < INPUTS; c++) x.of[c] = slopes[c].x, y.of[c] = slopes[c].y, z[k].of[c] = slopes[c].z;
+    shared.x[k][in_x] = x, shared.y[k][t] = y;
   }
   differentiate<true, 1>(z);
-  Node inside[ROUNDS + 1];
-  const auto read_inside = [&] {
-    UNROLL for (int r = 0; r < ROUNDS; r++) {
-      if (threadIdx.x + r * THREADS < cells * INSIDE) inside[r].read(pass, first * INSIDE + threadIdx.x + r * THREADS);
-    }
-  };
-  if (EARLY & 1) read_inside();
   __syncthreads();
   if (busy) differentiate<true, 1>(x_line), differentiate<true, N>(y_line);
   __syncthreads();
-  if (EARLY == 0) read_inside();
-  if (busy && slot < cells) {
+
+  // The nodes inside the cells lie in a row in memory, and threads take them in that order.
+  Node inside[ROUNDS + 1];
+  UNROLL for (int r = 0; r < ROUNDS; r++) {
+    if (threadIdx.x + r * THREADS < cells * INSIDE) inside[r].read(pass, first * INSIDE + threadIdx.x + r * THREADS);
+  }
+  if (threadIdx.x < cells * N * N) {
     UNROLL for (int k = 0; k < N; k++) {
       const Values x = shared.x[k][in_x], y = shared.y[k][t];
       UNROLL for (int c = 0; c < INPUTS; c++) z[k].of[c] += x.of[c] + y.of[c];
-      if (inner && k > 0 && k < P) {
-        shared.z[nodes[k] - first * INSIDE] = z[k];
-      } else {
-        add(sweep, nodes[k], z[k]);
-      }
+    }
+    add(sweep, nodes[0], z[0]), add(sweep, nodes[P], z[P]);
+    if (i - 1 < P - 1 && j - 1 < P - 1) {
+      UNROLL for (int k = 1; k < P; k++) shared.z[nodes[1] - first * INSIDE + (k - 1) * (P - 1) * (P - 1)] = z[k];
+    } else {
+      UNROLL for (int k = 1; k < P; k++) add(sweep, nodes[k], z[k]);
     }
   }
-  if (EARLY == 2) read_inside();
   __syncthreads();
   UNROLL for (int r = 0; r < ROUNDS; r++) {
     const unsigned index = threadIdx.x + r * THREADS;
-    if (index < cells * INSIDE) update(pass, first * INSIDE + index, nullptr, inside[r].loaded, inside[r].inputs.of, shared.z[index].of, nullptr);
+    if (index >= cells * INSIDE) return;
+    update(pass, first * INSIDE + index, nullptr, inside[r].loaded, inside[r].inputs.of, shared.z[index].of, nullptr);
   }
 }
 
-// Updates the nodes between cells, and clears their sums.
+// Updates the nodes between cells, and clears their sums. It goes backwards, from those that are still in the cache.
 extern "C" __global__ void finish(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
-  const unsigned first = blockIdx.x * blockDim.x * FINISH + threadIdx.x;
-  Node nodes[FINISH];
-  Values sums[FINISH];
-  UNROLL for (int n = 0; n < FINISH; n++) {
-    const unsigned index = min(first + n * blockDim.x, sweep.between - 1);
-    nodes[n].read(pass, sweep.first_between + index);
-    UNROLL for (int c = 0; c < INPUTS; c++) sums[n].of[c] = *sum_at(sweep, index, c);
-  }
-  UNROLL for (int n = 0; n < FINISH; n++) {
-    const unsigned index = first + n * blockDim.x;
-    if (index >= sweep.between) return;
-    update(pass, sweep.first_between + index, nullptr, nodes[n].loaded, nodes[n].inputs.of, sums[n].of, nullptr);
-    UNROLL for (int c = 0; c < INPUTS; c++) *sum_at(sweep, index, c) = 0;
-  }
+  const unsigned index = (gridDim.x - 1 - blockIdx.x) * blockDim.x + threadIdx.x;
+  if (index >= sweep.between) return;
+  Node node;
+  Values sums;
+  node.read(pass, sweep.first_between + index);
+  UNROLL for (int c = 0; c < INPUTS; c++) sums.of[c] = *sum_at(sweep, index, c);
+  update(pass, sweep.first_between + index, nullptr, node.loaded, node.inputs.of, sums.of, nullptr);
+  UNROLL for (int c = 0; c < INPUTS; c++) *sum_at(sweep, index, c) = 0;
 }

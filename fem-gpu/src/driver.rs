@@ -110,16 +110,6 @@ impl Module {
         self.functions.push((name, function));
         Ok(function)
     }
-
-    /// How many blocks of a kernel fit on one multiprocessor.
-    pub fn residents(&mut self, name: &'static str, shape: Shape) -> Result<usize> {
-        let function = self.function(name, shape.shared)?;
-        // SAFETY: the function is loaded.
-        let blocks = unsafe {
-            result::occupancy::max_active_block_per_multiprocessor(function, shape.threads as i32, shape.shared)
-        };
-        Ok(blocks.map_err(fault)?.max(1) as usize)
-    }
 }
 
 impl Queue {

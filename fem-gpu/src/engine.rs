@@ -29,7 +29,7 @@ impl Design {
     pub fn new(space: &Space, precision: Precision, program: &Program, shared_limit: usize) -> Self {
         match (program.inputs.len(), space.layout()) {
             (0, _) => Self::Pointwise,
-            (inputs, Layout::Box { .. }) => Self::Box(Tile::new(space.degree(), precision, inputs, shared_limit)),
+            (_, Layout::Box { .. }) => Self::Box(Tile::new(space.degree(), precision, shape(space)[0], shared_limit)),
             (_, Layout::General { mesh, .. }) => {
                 Self::General(Split::new(space.degree(), precision, program, mesh.order(), shared_limit))
             }
@@ -67,8 +67,6 @@ struct Compiled {
     numbers: Vec<usize>,
     module: Module,
     design: Design,
-    /// For a box, its launch once that is known.
-    launch: Option<(Shape, Argument)>,
 }
 
 pub struct Engine {
@@ -178,7 +176,7 @@ impl Backend for Engine {
             .collect::<Result<Vec<_>>>()?
             .concat();
         let (fields, numbers) = (program.fields(), source::numbers(&program));
-        self.kernels.push(Compiled { program, fields, coefficients, numbers, module, design, launch: None });
+        self.kernels.push(Compiled { program, fields, coefficients, numbers, module, design });
         Ok(Kernel(self.kernels.len() - 1))
     }
 
@@ -192,19 +190,17 @@ impl Backend for Engine {
         let placeholder = (compiled.fields.is_empty() && compiled.coefficients.is_empty()).then_some(0);
         let pass = pass.pointers(compiled.coefficients.iter().copied().chain(placeholder));
         let pass = pass.reals(queue.precision, compiled.numbers.iter().map(|&step| self.values[step]));
-        // SAFETY: the program was checked against the space from which the sweep was made.
         match (compiled.design, &mut self.sweep) {
-            (Design::Box(tile), Sweep::Box(sweep)) => unsafe {
-                let (shape, argument) = match &compiled.launch {
-                    Some(launch) => launch.clone(),
-                    None => compiled.launch.insert(sweep.plan(queue, tile, &mut compiled.module)?).clone(),
-                };
-                queue.launch(&mut compiled.module, "run", shape, [pass, argument])?;
-            },
-            (Design::General(split), Sweep::Cells(sweep)) => unsafe {
+            (Design::Box(tile), Sweep::Box(sweep)) => {
+                let (shape, argument) = sweep.next_launch(queue, tile);
+                // SAFETY: the program was checked against the space from which the sweep was made.
+                unsafe { queue.launch(&mut compiled.module, "run", shape, [pass, argument])? };
+            }
+            (Design::General(split), Sweep::Cells(sweep)) => {
                 let output = compiled.program.only_applies().map(|field| self.fields.get_mut(field)).transpose()?;
-                sweep.run(queue, split, &mut compiled.module, pass, output)?;
-            },
+                // SAFETY: as for a box.
+                unsafe { sweep.run(queue, split, &mut compiled.module, pass, output)? };
+            }
             _ => return self.run_pointwise(kernel, pass),
         }
         Ok(Vec::new())

@@ -73,7 +73,3 @@ pub fn machine_code(
     };
     nvrtc::compile(&source, architecture)
 }
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("TUNE_{name}")).map_or(default, |value| value.parse().unwrap())
-}

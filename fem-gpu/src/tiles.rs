@@ -3,48 +3,63 @@
 use fem_core::operator::BoxAxis;
 use fem_core::{Precision, Result};
 
-use crate::driver::{Argument, Buffer, Module, Queue, Shape};
+use crate::driver::{Argument, Buffer, Queue, Shape};
 use crate::source::defines;
-use crate::tune;
+
+/// For single and double precision and each degree: the cells of a tile along x and y, and the blocks on a
+/// multiprocessor, that were fastest on an H100. More blocks than these leave too few registers.
+const FASTEST: [[[usize; 3]; 8]; 2] = [
+    [[32, 4, 9], [32, 1, 9], [14, 2, 4], [16, 1, 3], [10, 1, 3], [8, 1, 2], [5, 1, 2], [4, 1, 2]],
+    [[32, 4, 8], [32, 1, 6], [14, 2, 2], [16, 1, 2], [7, 1, 2], [5, 1, 2], [5, 1, 1], [2, 1, 2]],
+];
 
 /// How many cells a block takes along x and y.
 #[derive(Clone, Copy)]
 pub struct Tile {
     degree: usize,
     cells: [usize; 2],
-    shared: usize,
+    /// The blocks that should fit on a multiprocessor.
     residents: usize,
+    bytes: usize,
 }
 
 impl Tile {
-    pub fn new(degree: usize, precision: Precision, inputs: usize, shared_limit: usize) -> Self {
-        let _ = inputs;
-        let mut cells = [tune("CX", (32 / degree).max(1)), tune("CY", (14 / degree).max(1))];
-        let shared = |[tx, ty]: [usize; 2]| {
-            degree * ((ty + degree + 1) * ((tx + degree + 1) | 1) + ty * ((tx | 1) + tx)) * precision.bytes()
-        };
-        while shared(cells.map(|n| n * degree)) > shared_limit && cells != [1, 1] {
-            cells = if cells[1] > 1 { [cells[0], cells[1] - 1] } else { [cells[0] - 1, 1] };
+    /// For a box with `row` nodes along its fastest axis.
+    pub fn new(degree: usize, precision: Precision, row: usize, shared_limit: usize) -> Self {
+        let [widest, rows, residents] = FASTEST[usize::from(precision == Precision::F64)][degree - 1];
+        // As narrow as it can be without more tiles in a row.
+        let cells = row.div_ceil(degree).div_ceil(row.div_ceil(degree * widest));
+        let mut tile = Self { degree, cells: [cells, rows], residents, bytes: precision.bytes() };
+        while tile.shared() > shared_limit && tile.cells[0] > 1 {
+            tile.cells[0] -= 1;
         }
-        Self { degree, cells, shared: shared(cells.map(|n| n * degree)), residents: tune("BLOCKS", 2) }
+        tile
+    }
+
+    fn nodes(self) -> [usize; 2] {
+        self.cells.map(|cells| cells * self.degree)
+    }
+
+    /// The size of `Shared`.
+    fn shared(self) -> usize {
+        let ([tx, ty], n) = (self.nodes(), self.degree + 1);
+        let plane = ty * ((tx + n) | 1) + (n * ((tx + n) | 1)).next_multiple_of(32);
+        (2 * (self.degree * plane + tx * ty) + self.degree * ty * ((tx | 1) + tx)) * self.bytes
     }
 
     pub fn source(self) -> String {
-        let constants = [
-            ("CX", self.cells[0]),
-            ("CY", self.cells[1]),
-            ("BLOCKS", self.residents),
-            ("LOADS", tune("LOADS", 0)), ("PREFETCH", tune("PREFETCH", 1)),
-        ];
+        let constants = [("CX", self.cells[0]), ("CY", self.cells[1]), ("BLOCKS", self.residents)];
         defines(&constants) + include_str!("../kernels/box.cu")
     }
 }
 
 /// The box operator on the device.
 pub struct BoxSweep {
-    pub shape: [usize; 3],
+    shape: [usize; 3],
     /// `scale`, `along` and `across` for each axis.
     lines: Vec<Buffer>,
+    /// Sweeps take turns to go up and down, so that each starts with what the last one left in the cache.
+    downwards: bool,
 }
 
 impl BoxSweep {
@@ -54,25 +69,28 @@ impl BoxSweep {
             |front: usize, values: &[f64]| queue.upload_reals(&[&vec![0.0; front], values, &[0.0; 128]].concat());
         let lines =
             axes.iter().flat_map(|axis| [padded(1, &axis.scale), padded(0, &axis.along), padded(0, &axis.across)]);
-        Ok(Self { shape: axes.each_ref().map(|axis| axis.along.len()), lines: lines.collect::<Result<_>>()? })
+        Ok(Self {
+            shape: axes.each_ref().map(|axis| axis.along.len()),
+            lines: lines.collect::<Result<_>>()?,
+            downwards: false,
+        })
     }
 
-    /// The launch for a compiled tile, and its argument.
-    pub fn plan(&self, queue: &Queue, tile: Tile, module: &mut Module) -> Result<(Shape, Argument)> {
-        let [tx, ty] = tile.cells.map(|n| n * tile.degree);
+    /// The size of the next launch with a tile, and its argument.
+    pub fn next_launch(&mut self, queue: &Queue, tile: Tile) -> (Shape, Argument) {
+        let [tx, ty] = tile.nodes();
         let (tiles, layers) =
             (self.shape[0].div_ceil(tx) * self.shape[1].div_ceil(ty), self.shape[2].div_ceil(tile.degree));
-        let mut shape = Shape { blocks: [tiles, 1], threads: tx * ty, shared: tile.shared };
-        // Long marches waste less on starting, and short ones less on the last wave of blocks.
-        let wave = queue.processors * module.residents("run", shape)?;
-        let cost = |march: &usize| (tiles * layers.div_ceil(*march)).div_ceil(wave) * (2 * march + 1);
-        let least = layers.div_ceil(65535);
-        let march = tune("MARCH", (least..=least.max(128 / tile.degree)).min_by_key(cost).unwrap_or(least));
-        shape.blocks[1] = layers.div_ceil(march);
-        let argument = Argument::default()
-            .pointers(self.lines.iter().map(|line| queue.address(line)))
-            .counts(self.shape)
-            .counts([march]);
-        Ok((shape, argument))
+        // Long marches waste less on starting. Short ones keep neighbours in step, so that they find each other's nodes in
+        // the cache, and leave less of the device idle at the end.
+        let waves = tiles * layers / (queue.processors * tile.residents);
+        let march = (waves / 8).clamp(2, 48 / tile.degree).max(layers.div_ceil(65535));
+        self.downwards = !self.downwards;
+        let argument =
+            Argument::default().pointers(self.lines.iter().map(|line| queue.address(line))).counts(self.shape);
+        (
+            Shape { blocks: [tiles, layers.div_ceil(march)], threads: tx * ty, shared: tile.shared() },
+            argument.counts([march, self.downwards.into()]),
+        )
     }
 }

@@ -94,7 +94,7 @@ impl Simulation {
             .iter()
             .map(|&m| plan.fluids[usize::from(m)])
             .all(|fluid| fluid.loss + fluid.delay == 0.0);
-        if lossless && cells.walls.absorbing.is_empty() && plan.fixed_steps(case).is_none() {
+        if lossless && cells.walls.absorbing.is_empty() && plan.fixed_steps().is_none() {
             return Err(
                 case.fault("boundaries", "nothing absorbs, so the field would never settle: give `solver.end_time`")
             );
@@ -148,8 +148,8 @@ impl Simulation {
             cells: self.cells.space.cells(),
             nodes: self.cells.space.nodes(),
             bytes: plan.memory(case).iter().sum(),
-            steps: plan.fixed_steps(case).unwrap_or(plan.steps(case).ceil() as usize),
-            seconds: plan.seconds(case, &self.machine),
+            steps: plan.fixed_steps().unwrap_or(plan.steps().ceil() as usize),
+            seconds: plan.seconds(&self.machine),
             warnings: self.warnings.clone(),
         }
     }
@@ -235,7 +235,7 @@ impl Simulation {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<usize> {
         let plan = &self.plan;
-        let (mut last, mut expected) = (plan.fixed_steps(&self.case), plan.steps(&self.case).ceil() as usize);
+        let (mut last, mut expected) = (plan.fixed_steps(), plan.steps().ceil() as usize);
         let patience = ((plan.started + (200.0 * plan.crossing).max(5000.0 / plan.frequency)) / plan.step) as usize;
         let mut window =
             last.or((plan.regime == Regime::Burst).then_some(patience)).map(|last| Window::ending(plan, last));

@@ -8,7 +8,7 @@ use fem_core::vector::{norm, sub};
 use fem_core::{Cpu, Device as _, Precision};
 
 use crate::Result;
-use crate::case::{self, Case, Equation, Grid, Material};
+use crate::case::{self, Case, Equation, Grid, Material, Solver};
 use crate::device::Machine;
 use crate::setup::{Draft, Needs, Size};
 use crate::signal::Signal;
@@ -47,6 +47,8 @@ pub struct Plan {
     pub crossing: f64,
     /// A guess at the step.
     pub step: f64,
+    /// The case's own choices.
+    solver: Solver,
 }
 
 pub fn lattice(grid: &Grid) -> Lattice {
@@ -92,6 +94,7 @@ impl Plan {
             started: case.sources.iter().map(|source| Signal::of(source).steady_from()).fold(0.0, f64::max),
             crossing: draft.sites.iter().map(reach).fold(0.0, f64::max) / slowest,
             step: 0.0,
+            solver: solver.clone(),
             fluids,
         };
         let delay = plan.fluids.iter().map(|fluid| fluid.delay).fold(0.0, f64::max);
@@ -100,9 +103,9 @@ impl Plan {
             damping: draft.size.eigenvalue.sqrt(),
             viscosity: delay * draft.size.eigenvalue,
         };
-        plan.step = solver.time_step.unwrap_or_else(|| plan.automatic_step(case, guess));
+        plan.step = solver.time_step.unwrap_or_else(|| plan.automatic_step(guess));
         // Each step rounds the field's change, which is a small share of the field if steps are short.
-        let rounding = Precision::F32.epsilon() * plan.steps(case).sqrt() / (TAU * frequency * plan.step);
+        let rounding = Precision::F32.epsilon() * plan.steps().sqrt() / (TAU * frequency * plan.step);
         if solver.precision.map_or(rounding > 2e-3, |precision| precision == case::Precision::F64) {
             plan.precision = Precision::F64;
         }
@@ -126,16 +129,16 @@ impl Plan {
     }
 
     /// The longest step that is stable and accurate, and that divides the run or else a period.
-    fn automatic_step(&self, case: &Case, rates: Rates) -> f64 {
+    fn automatic_step(&self, rates: Rates) -> f64 {
         let accurate = if self.scheme == Scheme::Rk4 { self.needs.longest_step() } else { 0.1 / self.frequency };
-        let whole = case.solver.end_time.unwrap_or_else(|| self.period());
+        let whole = self.solver.end_time.unwrap_or_else(|| self.period());
         whole / (whole / accurate.min(0.99 * self.stable_step(rates))).ceil()
     }
 
     /// Settles on the step, now that the operator's rates are known.
     pub fn fix_step(&mut self, case: &Case, rates: Rates) -> Result<()> {
         let limit = self.stable_step(rates).min(0.25 / self.needs.frequency);
-        self.step = match case.solver.time_step {
+        self.step = match self.solver.time_step {
             Some(step) if step > limit => {
                 return Err(case.fault(
                     "solver.time_step",
@@ -143,20 +146,20 @@ impl Plan {
                 ));
             }
             Some(step) => step,
-            None => self.automatic_step(case, rates),
+            None => self.automatic_step(rates),
         };
         Ok(())
     }
 
     /// The number of steps, if the case fixes it.
-    pub fn fixed_steps(&self, case: &Case) -> Option<usize> {
-        case.solver.steps.or(case.solver.end_time.map(|end| (end / self.step - 1e-6).ceil().max(1.0) as usize))
+    pub fn fixed_steps(&self) -> Option<usize> {
+        self.solver.steps.or(self.solver.end_time.map(|end| (end / self.step - 1e-6).ceil().max(1.0) as usize))
     }
 
     /// The number of steps, or a guess at it.
-    pub fn steps(&self, case: &Case) -> f64 {
-        case.solver.steps.map_or_else(
-            || case.solver.end_time.unwrap_or(self.started + self.crossing + 6.0 * self.period()) / self.step,
+    pub fn steps(&self) -> f64 {
+        self.solver.steps.map_or_else(
+            || self.solver.end_time.unwrap_or(self.started + self.crossing + 6.0 * self.period()) / self.step,
             |n| n as f64,
         )
     }
@@ -179,13 +182,13 @@ impl Plan {
             device += points * (fields * value + scattered * 32.0);
             host += points * (8.0 * (2.0 * case.outputs.harmonics as f64 + 6.0) + scattered * 40.0);
         }
-        [device, host + 8.0 * self.steps(case) * case.outputs.probes.len() as f64]
+        [device, host + 8.0 * self.steps() * case.outputs.probes.len() as f64]
     }
 
     /// Refuses a run that this machine cannot hold: on the host and, if one is given, on the device.
     pub fn check_size(&self, case: &Case, machine: Option<&Machine>) -> Result<()> {
         let ([device, host], Size { nodes, cells, .. }) = (self.memory(case), self.size);
-        let key = if case.solver.nodes_per_wavelength.is_some() { "solver.nodes_per_wavelength" } else { "domain" };
+        let key = if self.solver.nodes_per_wavelength.is_some() { "solver.nodes_per_wavelength" } else { "domain" };
         let wavelengths = self.needs.path / TAU;
         let refuse = |cause: String| {
             Err(case.fault(key, format!("the run is too large: {nodes:.2e} nodes, for a domain {wavelengths:.3e} wavelengths across, {cause}")))
@@ -205,21 +208,17 @@ impl Plan {
                 free as f64 / 1e9
             ));
         }
-        if !(self.steps(case) <= 1e9) {
+        if self.steps().is_nan() || self.steps() > 1e9 {
             return Err(case.fault(
                 "solver",
-                format!(
-                    "the run would take {:.1e} steps of {:.1e} s, and the limit is 1e9",
-                    self.steps(case),
-                    self.step
-                ),
+                format!("the run would take {:.1e} steps of {:.1e} s, and the limit is 1e9", self.steps(), self.step),
             ));
         }
         Ok(())
     }
 
     /// A rough guess at the time that the steps take, from the rates of an H100 and of a server's core.
-    pub fn seconds(&self, case: &Case, machine: &Machine) -> f64 {
+    pub fn seconds(&self, machine: &Machine) -> f64 {
         let sweeps = if self.scheme == Scheme::Rk4 { 4.0 } else { 1.2 };
         let rates = if machine.is_gpu {
             [150e9, 60e9]
@@ -227,7 +226,7 @@ impl Plan {
             [450e6, 160e6].map(|rate| rate * rayon::current_num_threads() as f64)
         };
         let rate = rates[usize::from(self.size.geometry_order.is_some())] * 4.0 / self.precision.bytes() as f64;
-        self.steps(case) * sweeps * (self.size.nodes / rate).max(5e-6)
+        self.steps() * sweeps * (self.size.nodes / rate).max(5e-6)
     }
 }
 

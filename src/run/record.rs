@@ -32,14 +32,15 @@ impl Window {
 
     /// The window that ends with step `last`. A burst's starts with the run.
     pub fn ending(plan: &Plan, last: usize) -> Self {
-        if plan.regime == Regime::Burst {
-            return Self { steps: 0..last + 1, stride: 1, taper: None, scale: 1.0 };
-        }
+        // A sine wave needs few samples, and peaks between samples a few more. Without a taper they must divide the period.
         let (period, length) = (plan.period() / plan.step, Self::length(plan));
         let taper = (length as f64 > period + 0.5).then_some(2.0 * period);
-        // A sine wave needs few samples. Without a taper they must still divide the period.
-        let fits = |&stride: &usize| plan.regime == Regime::Tone && (taper.is_some() || length.is_multiple_of(stride));
-        let stride = (2..=(period / 8.0) as usize).rev().find(fits).unwrap_or(1);
+        let rate = if plan.regime == Regime::Tone { 8.0 } else { 16.0 * plan.needs.spread } * plan.needs.frequency;
+        let fits = |&stride: &usize| taper.is_some() || length.is_multiple_of(stride);
+        let stride = (2..=(1.0 / (rate * plan.step)) as usize).rev().find(fits).unwrap_or(1);
+        if plan.regime == Regime::Burst {
+            return Self { steps: 0..last / stride * stride + 1, stride, taper: None, scale: 1.0 };
+        }
         let mut window = Self { steps: (last + 1).saturating_sub(length)..last + 1, stride, taper, scale: 1.0 };
         window.scale = 1.0 / window.steps.clone().filter_map(|step| window.weight(step)).sum::<f64>();
         window

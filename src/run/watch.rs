@@ -61,6 +61,8 @@ impl Watch {
             pass.reduce(Reduction::Largest, pass.load(pressure));
         }))?;
         let steps = plan.period() / plan.step;
+        // A run of fixed length only needs to know whether it had settled at its end.
+        let from = plan.fixed_steps().map_or(0.0, |last| last as f64 * plan.step - 7.0 * plan.period());
         let mut comparison = |(old, start): (Field, f64)| {
             let program = Program::trace(|pass| {
                 let (now, change) = (pass.load(pressure), pass.load(old) + pass.parameter(0) * pass.load(pressure));
@@ -70,7 +72,7 @@ impl Watch {
             });
             Ok(Comparison {
                 kernel: backend.compile(program)?,
-                start: ((plan.started + start) / plan.step).ceil() as usize,
+                start: ((plan.started.max(from) + start) / plan.step).ceil() as usize,
                 last: None,
             })
         };
@@ -97,7 +99,7 @@ impl Watch {
     /// Stops a run whose field has blown up, and tells whether a burst has left.
     pub fn guard(&mut self, backend: &mut dyn Backend, step: usize, time: f64) -> Result<()> {
         let sizes = backend.run(self.guard, &[])?;
-        if !(sizes[2] < self.limit) {
+        if sizes[2] >= self.limit {
             return Err(Error::Failure(format!(
                 "the field blew up by step {step}, at {time:.4e} s: the pressure passed {:.2e} Pa. The drive may be too strong for Westervelt's equation, or a shock too sharp for the mesh",
                 self.limit
@@ -143,9 +145,6 @@ impl Watch {
             };
             self.history.push([change(0), change(1)]);
             self.done = self.has_settled(0) && self.has_settled(1);
-            if crate::tune("TRACE", 0.0) > 0.0 {
-                eprintln!("{step} {:?}", self.history.last());
-            }
         }
         Ok(())
     }
@@ -157,6 +156,6 @@ impl Watch {
         let since_fourfold =
             self.history.iter().rev().take_while(|earlier| earlier[part] < 4.0 * change).count() as f64 / 2.0;
         // Single precision leaves a noise of about this size.
-        change < 2e-5 || change * (since_fourfold / 4f64.ln()).max(2.0) < crate::tune("SETTLE", TOLERANCE)
+        change < 2e-5 || change * (since_fourfold / 4f64.ln()).max(2.0) < TOLERANCE
     }
 }

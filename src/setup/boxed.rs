@@ -7,15 +7,19 @@ use std::sync::Arc;
 use fem_core::vector::{bounds, unravel};
 use fem_core::{Cartesian, CellValues, Face, Point, Space};
 
-use super::needs::{EIGENVALUE, wavenumber};
+use super::needs::{EIGENVALUE, gain, wavenumber};
 use super::surface::Sheet;
-use super::{Cells, Needs, Site, Size, material_index};
+use super::{Cells, Needs, Site, Size, material_index, material_of};
 use crate::Result;
-use crate::case::{BOX_FACES, Boundary, Case, Extent, Material, SourceKind};
+use crate::case::{BOX_FACES, Boundary, Case, Extent, Material, Region, Source, SourceKind};
 use crate::wave::Walls;
 
 /// The integral of the sponge's rate over the speed, across its thickness.
-const ABSORPTION: f64 = 1.2;
+const ABSORPTION: f64 = 1.8;
+/// The least thickness of a sponge, in wavelengths.
+const THINNEST: f64 = 2.3;
+/// How many wavelengths of the flattest echo, measured across a sponge, fit in it.
+const SKIMMING: f64 = 1.5;
 
 /// A box and what surrounds it, before it is cut into cells.
 pub struct Boxed<'a> {
@@ -65,7 +69,7 @@ impl<'a> Boxed<'a> {
 
     /// The coordinates of the slabs' faces across an axis, wherever they are.
     fn slab_faces(&self, axis: usize) -> impl Iterator<Item = f64> {
-        let faces = move |region: &crate::case::Region| match region.extent {
+        let faces = move |region: &Region| match region.extent {
             Extent::Slab(slab) if slab.axis as usize == axis => vec![slab.from, slab.to],
             _ => Vec::new(),
         };
@@ -118,7 +122,7 @@ impl<'a> Boxed<'a> {
     }
 
     /// Where a source is, and its area.
-    pub fn site(&self, source: &crate::case::Source) -> Site {
+    pub fn site(&self, source: &Source) -> Site {
         let (centre, axis, area) = match (&source.kind, Sheet::of(source)) {
             (_, Some(sheet)) => (sheet.apex, sheet.axis, sheet.area()),
             (kind, None) => {
@@ -143,21 +147,19 @@ impl<'a> Boxed<'a> {
         {
             return 0.0;
         }
-        let lowest = self.case.sources.iter().map(|source| source.frequency).fold(f64::INFINITY, f64::min);
-        let thickness = |source| {
-            let site = self.site(source);
-            let wavelength =
-                self.case.materials.values().nth(site.material.into()).map_or(0.0, |m| m.sound_speed) / lowest;
+        let thickness = |source: &Source| {
+            let (site, [low, high]) = (self.site(source), self.corners);
+            let material = material_of(self.case, site.material);
+            let wavelength = material.sound_speed / source.frequency;
             // What counts is the wavelength across the sponge, which is long for a wave that skims it. The flattest
             // echo goes from the source's middle, by way of this side, to the far end of the box.
-            let along = (0..3)
-                .filter(|&d| d != axis)
-                .map(|d| (site.centre[d] - self.corners[0][d]).max(self.corners[1][d] - site.centre[d]));
+            let along = (0..3).filter(|&d| d != axis).map(|d| (site.centre[d] - low[d]).max(high[d] - site.centre[d]));
             let (run, rise) = (along.fold(0.0, f64::max), (site.centre[axis] - self.hull[end][axis]).abs());
-            let (tune_a, tune_b) = (crate::tune("SKIM", 0.5), crate::tune("THICK", 2.0));
-            // The thickness t solves t = skim wavelength run / (rise + t).
-            let skimming = ((rise * rise + 4.0 * tune_a * wavelength * run).sqrt() - rise) / 2.0;
-            skimming.max(tune_b * wavelength)
+            // Beside a strong focus, echoes matter less.
+            let depth = (0..3).map(|d| site.axis[d].abs() * (high[d] - low[d])).sum();
+            let area = SKIMMING * (2.0 / gain(source, material, depth)).min(1.0).sqrt() * wavelength * run;
+            // This is the thickness t for which t (rise + t) is that area.
+            (((rise * rise + 4.0 * area).sqrt() - rise) / 2.0).max(THINNEST * wavelength)
         };
         self.case.sources.iter().map(thickness).fold(0.0, f64::max)
     }
@@ -262,16 +264,14 @@ impl<'a> Boxed<'a> {
             held: sides(Boundary::Soft).collect(),
             capped: true,
         };
+        // The rate grows as the fourth power of the depth: a gentle start reflects little of a wave that skims it.
         let profile = |axis: usize, x: f64| {
-            let depth = |end: usize| {
+            let in_layer = |end: usize| {
                 let (start, thickness) = (self.hull[end][axis], outer[end][axis] - self.hull[end][axis]);
-                if thickness.abs() > self.tolerance(axis) {
-                    3.0 * ((x - start) / thickness).max(0.0).powi(2) / thickness.abs()
-                } else {
-                    0.0
-                }
+                let rate = 5.0 * ABSORPTION / thickness.abs() * ((x - start) / thickness).max(0.0).powi(4);
+                if thickness.abs() > self.tolerance(axis) { rate } else { 0.0 }
             };
-            crate::tune("ABSORB", ABSORPTION) * (depth(0) + depth(1))
+            in_layer(0) + in_layer(1)
         };
         let sponge = (0..3).map(|axis| space.along(axis, |x| profile(axis, x))).collect();
         let in_box = |face: &Face| {

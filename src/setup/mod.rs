@@ -27,6 +27,10 @@ fn material_index(case: &Case, name: &str) -> u16 {
     case.materials.keys().position(|known| known == name).unwrap_or(0) as u16
 }
 
+fn material_of(case: &Case, index: u16) -> &Material {
+    case.materials.values().nth(index.into()).expect("the index is that of a material")
+}
+
 /// How large a discretisation would be. Counts are real numbers, because an absurd case can overflow any integer.
 #[derive(Clone, Copy, Debug)]
 pub struct Size {

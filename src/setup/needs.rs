@@ -75,7 +75,7 @@ impl Needs {
     /// The nodes per wavelength, at [`Self::frequency`], that a degree needs.
     pub fn nodes_per_wavelength(&self, degree: usize) -> f64 {
         let excess = DISPERSION[degree - 1] * self.path * self.spread / PHASE_ERROR;
-        crate::tune("FINE", 1.0) * self.spread * NODES[degree - 1] * excess.max(1.0).powf(0.5 / degree as f64)
+        self.spread * NODES[degree - 1] * excess.max(1.0).powf(0.5 / degree as f64)
     }
 
     /// The longest step with which RK4 is accurate enough. It falls behind by `(omega dt)^4 / 120` per radian.
@@ -99,6 +99,11 @@ fn beam(source: &Source, pressure: f64, material: &Material, length: f64) -> [f6
     let share = if radiator.is_some() { 0.7 } else { 1.0 };
     let rate = material.nonlinearity().unwrap_or(0.0) * TAU * source.frequency / (density * sound_speed.powi(3));
     [peak, share * rate * sum * length / SAMPLES as f64]
+}
+
+/// How many times its own pressure a source reaches along its axis.
+pub fn gain(source: &Source, material: &Material, length: f64) -> f64 {
+    beam(source, 1.0, material, length)[0]
 }
 
 /// How many harmonics to resolve: those above 2% of the fundamental, and one beyond those asked for if it is strong

@@ -10,7 +10,7 @@ use num_complex::Complex64;
 use rayon::prelude::*;
 
 use super::surface::Sheet;
-use super::{Cells, Site};
+use super::{Cells, Site, material_of};
 use crate::Result;
 use crate::case::{Case, Drive, Material, Source};
 use crate::signal::{Load, Loads, Signal};
@@ -21,7 +21,8 @@ const MAX_SIGNALS: usize = 16;
 
 /// The amplitude of the plane wave that a source's surface would launch.
 pub fn pressure(case: &Case, source: &Source, site: &Site) -> f64 {
-    let impedance = case.materials.values().nth(site.material.into()).map_or(0.0, |m| m.density * m.sound_speed);
+    let material = material_of(case, site.material);
+    let impedance = material.density * material.sound_speed;
     match source.drive {
         Drive::Pressure(pressure) => pressure,
         Drive::Velocity(velocity) => impedance * velocity,

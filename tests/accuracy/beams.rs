@@ -96,7 +96,6 @@ fn a_weak_bowl_has_its_focus_far_short_of_its_centre() {
 }
 
 #[test]
-#[ignore = "the sponge's echo puts the field 2.4% off"]
 fn a_beam_that_skims_the_sides_of_a_long_narrow_box_has_no_echo() {
     free_field(quarter(10.0, 70.0), bowl(20.0, 64.0));
 }

@@ -57,21 +57,24 @@ impl<T: Scalar> Local<T> {
                 if lane >= batch.len() {
                     nodes.fill(NOWHERE);
                 }
-                let values = if mesh.order() == 1 { metric::polynomials(&operator.monomials(mesh, cell)) } else { operator.metric(mesh, cell) };
+                let values = if mesh.order() == 1 {
+                    metric::polynomials(&operator.monomials(mesh, cell))
+                } else {
+                    operator.metric(mesh, cell)
+                };
                 set_lane(&mut all, starts[0], [lane, lanes], &nodes);
-                set_lane(
-                    &mut geometry,
-                    starts[1],
-                    [lane, lanes],
-                    &values
-                );
+                set_lane(&mut geometry, starts[1], [lane, lanes], &values);
             }
         }
         let is_other = |&node: &u32| node != NOWHERE && patch.place(node as usize).is_none();
         let mut others: Vec<u32> = all.iter().copied().filter(is_other).collect();
         others.sort_unstable();
         others.dedup();
-        let local = |&node: &u32| patch.place(node as usize).unwrap_or_else(|| patch.finished() + others.partition_point(|&other| other < node));
+        let local = |&node: &u32| {
+            patch
+                .place(node as usize)
+                .unwrap_or_else(|| patch.finished() + others.partition_point(|&other| other < node))
+        };
         Self {
             patch: patch.clone(),
             others: others
@@ -134,8 +137,7 @@ impl<T: Scalar> PatchSweep<T> {
         job.tasks(self.locals.len(), (1 + inputs) * pitch, &|index, updater, room| {
             let local @ Local { patch, others, nodes, geometry, .. } = &self.locals[index];
             let batches = Batches { element: &self.element, nodes, geometry, trilinear: self.trilinear };
-            let ((input, results), inner, mut ahead) =
-                (room.split_at_mut(pitch), patch.finished(), Ahead::default());
+            let ((input, results), inner, mut ahead) = (room.split_at_mut(pitch), patch.finished(), Ahead::default());
             for (c, result) in results.chunks_mut(pitch).take(inputs).enumerate() {
                 // What the next sweep reads, and a share of what this patch's update does.
                 ahead.clear();
@@ -148,7 +150,9 @@ impl<T: Scalar> PatchSweep<T> {
                 }
                 let own_slots = (slots as *mut T).wrapping_add(c * total + local.slots.start);
                 ahead.add(own_slots, local.slots.len());
-                job.others(c).for_each(|field| patch.interior.iter().for_each(|nodes| ahead.add(field.wrapping_add(nodes.start), nodes.len())));
+                job.others(c).for_each(|field| {
+                    patch.interior.iter().for_each(|nodes| ahead.add(field.wrapping_add(nodes.start), nodes.len()))
+                });
                 // SAFETY: nothing writes to an input during its pass. The patch's own numbers are below the pitch, and
                 // no other task has its slots.
                 unsafe {

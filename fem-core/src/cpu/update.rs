@@ -43,6 +43,9 @@ pub struct Job<'a, T> {
 // SAFETY: tasks use the fields' pointers on ranges of nodes that do not overlap, and only read the inputs.
 unsafe impl<T: Scalar> Sync for Job<'_, T> {}
 
+/// One piece of a pass: it gets its number, an updater, and room for its sweep.
+type Task<'a, T> = dyn Fn(usize, &mut Updater<T>, &mut Aligned<T>) + Sync + 'a;
+
 /// A thread's working memory, kept from one pass to the next.
 #[derive(Default)]
 pub struct Scratch<T> {
@@ -63,12 +66,7 @@ impl<T: Scalar> Job<'_, T> {
 
     /// Runs `count` tasks in parallel, each with an updater and `room` values of scratch for its sweep, and returns
     /// the reductions.
-    pub fn tasks(
-        &self,
-        count: usize,
-        room: usize,
-        task: &(dyn Fn(usize, &mut Updater<T>, &mut Aligned<T>) + Sync),
-    ) -> Vec<f64> {
+    pub fn tasks(&self, count: usize, room: usize, task: &Task<T>) -> Vec<f64> {
         let spare = || self.spare.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let run = |index| {
             let mut scratch = spare().pop().unwrap_or_default();

@@ -29,7 +29,8 @@ impl Jacobian {
     /// Whether the axes are clearly not in one plane, and turn the way that `sign` does.
     pub(super) fn has_sign(&self, sign: f64) -> bool {
         let determinant = sign * self.determinant();
-        determinant > 0.0 && determinant * determinant > 1e-18 * self.0.iter().map(|&axis| dot(axis, axis)).product::<f64>()
+        determinant > 0.0
+            && determinant * determinant > 1e-18 * self.0.iter().map(|&axis| dot(axis, axis)).product::<f64>()
     }
 }
 
@@ -101,11 +102,14 @@ impl Mesh {
     #[inline(always)]
     fn jacobians_of<const ROOM: usize>(&self, n: usize, cell: usize, coordinates: &[f64]) -> Vec<Jacobian> {
         let shape = |&x: &f64| from_fn(|i| if i < n { self.shape.evaluate(i, x) } else { (0.0, 0.0) });
-        let (points, shapes): (_, Vec<[(f64, f64); ROOM]>) = (self.cell_points(cell), coordinates.iter().map(shape).collect());
+        let (points, shapes): (_, Vec<[(f64, f64); ROOM]>) =
+            (self.cell_points(cell), coordinates.iter().map(shape).collect());
         // The value and the slope of the polynomial through `n` points.
         #[inline(always)]
         fn line(n: usize, shape: &[(f64, f64)], point: impl Fn(usize) -> Point) -> [Point; 2] {
-            (0..n).fold([[0.0; 3]; 2], |[value, slope], m| [add_scaled(value, shape[m].0, point(m)), add_scaled(slope, shape[m].1, point(m))])
+            (0..n).fold([[0.0; 3]; 2], |[value, slope], m| {
+                [add_scaled(value, shape[m].0, point(m)), add_scaled(slope, shape[m].1, point(m))]
+            })
         }
         let mut jacobians = Vec::with_capacity(shapes.len().pow(3));
         let (mut plane, mut row) = ([[[[0.0; 3]; 2]; ROOM]; ROOM], [[[0.0; 3]; 3]; ROOM]);
@@ -118,7 +122,9 @@ impl Mesh {
                     let [value, along_y] = line(n, y, |j| plane[j][i][0]);
                     row[i] = [value, along_y, line(n, y, |j| plane[j][i][1])[0]];
                 }
-                let axes = |x: &[_; ROOM]| [line(n, x, |i| row[i][0])[1], line(n, x, |i| row[i][1])[0], line(n, x, |i| row[i][2])[0]];
+                let axes = |x: &[_; ROOM]| {
+                    [line(n, x, |i| row[i][0])[1], line(n, x, |i| row[i][1])[0], line(n, x, |i| row[i][2])[0]]
+                };
                 jacobians.extend(shapes.iter().map(|x| Jacobian(axes(x))));
             }
         }

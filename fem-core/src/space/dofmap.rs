@@ -110,7 +110,10 @@ fn bisect(cells: &mut [(Point, u32)], patch: usize) {
 fn number(degree: usize, mut entities: u32, next: &mut usize, blocks: &mut [Block; 27]) {
     while entities != 0 {
         // Faces first, those across z before the others.
-        let seed = [4, 22, 10, 16, 12, 14].into_iter().find(|face| entities >> face & 1 == 1).unwrap_or(entities.trailing_zeros() as usize);
+        let seed = [4, 22, 10, 16, 12, 14]
+            .into_iter()
+            .find(|face| entities >> face & 1 == 1)
+            .unwrap_or(entities.trailing_zeros() as usize);
         let mut digits = unravel(seed, [3; 3]).map(|digit| [digit, digit]);
         let members = |digits: [[usize; 2]; 3]| {
             let along = |d: usize, step: usize, bits: u32| {
@@ -256,7 +259,8 @@ fn number_patches(degree: usize, size: usize, touches: &[[Touch; 27]]) -> Result
             for (place, blocks) in (patch * size..).zip(blocks.iter_mut()) {
                 let wanted =
                     |[first, last]: Touch| last as usize == place && (first as usize >= patch * size) == interior;
-                let entities = (0..27).filter(|&e| e != INSIDE && wanted(touches[place][e])).fold(0, |bits, e| bits | 1 << e);
+                let entities =
+                    (0..27).filter(|&e| e != INSIDE && wanted(touches[place][e])).fold(0, |bits, e| bits | 1 << e);
                 number(degree, entities, &mut next, blocks);
             }
             next
@@ -267,7 +271,8 @@ fn number_patches(degree: usize, size: usize, touches: &[[Touch; 27]]) -> Result
     let (mut patches, mut start) = (Vec::new(), touches.len() * inside);
     for (patch, [interior, all]) in counts.into_iter().enumerate() {
         let cells = patch * size..touches.len().min((patch + 1) * size);
-        let (border, interior) = (start + interior..start + all, [cells.start * inside..cells.end * inside, start..start + interior]);
+        let (border, interior) =
+            (start + interior..start + all, [cells.start * inside..cells.end * inside, start..start + interior]);
         patches.push(Patch { cells, interior, border });
         start += all;
     }

@@ -50,7 +50,8 @@ impl Space {
             for cell in cells {
                 self.cell_nodes(cell, &mut nodes);
                 for (&node, value) in nodes.iter().zip(local(cell)) {
-                    match parts.iter_mut().find_map(|(first, part)| part.get_mut((node as usize).wrapping_sub(*first))) {
+                    match parts.iter_mut().find_map(|(first, part)| part.get_mut((node as usize).wrapping_sub(*first)))
+                    {
                         Some(sum) => *sum += value,
                         None => others.push((node, value)),
                     }

@@ -1,0 +1,47 @@
+//! Times the bare operator, `y = K x`, and a copy.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use fem_core::{Backend, Cartesian, CellValues, Device, Operator, Precision, Program, Reduction, Space};
+use rayon::prelude::*;
+
+use crate::work::{Cells, cube};
+
+/// The best time of a pass, over batches of runs that last a few milliseconds each.
+fn best_time(backend: &mut dyn Backend, program: Program) -> f64 {
+    let kernel = backend.compile(program).unwrap();
+    let mut time = |runs: usize| {
+        backend.ready().unwrap();
+        let start = Instant::now();
+        (0..runs).for_each(|_| drop(backend.run(kernel, &[]).unwrap()));
+        backend.ready().unwrap();
+        start.elapsed().as_secs_f64() / runs as f64
+    };
+    let runs = (0.01 / time(1).min(time(1))).ceil() as usize;
+    (0..10).map(|_| time(runs)).fold(f64::INFINITY, f64::min)
+}
+
+/// Nodes a second for an apply in double precision, and bytes a second, read and written, for a copy.
+pub fn rates(device: &dyn Device, cells: Cells, degree: usize, nodes: f64) -> [f64; 2] {
+    let side = (nodes.cbrt() / degree as f64) as usize;
+    let space = match cells {
+        Cells::Box => Space::on_box(
+            Cartesian::new([(); 3].map(|()| (0..=side).map(|i| i as f64 / side as f64).collect())).unwrap(),
+            degree,
+        ),
+        _ => Space::on_mesh(cube(cells, degree, nodes), degree),
+    };
+    let operator = Arc::new(Operator::stiffness(Arc::new(space.unwrap()), CellValues::Uniform(1.0)).unwrap());
+    let (mut backend, positions) =
+        (device.load(operator.clone(), Precision::F64).unwrap(), operator.space().positions());
+    let (x, y) = (backend.nodal().unwrap(), backend.nodal().unwrap());
+    backend.write(x, &positions.par_iter().map(|[x, y, z]| x + 2.0 * y + 3.0 * z).collect::<Vec<_>>()).unwrap();
+    let copy = best_time(&mut *backend, Program::trace(|pass| pass.store(y, pass.load(x))));
+    let apply = best_time(&mut *backend, Program::trace(|pass| pass.store(y, operator.apply(pass, x))));
+    // The square of the gradient is 14 throughout a unit volume.
+    let energy =
+        backend.once(Program::trace(|pass| pass.reduce(Reduction::Sum, pass.load(x) * pass.load(y)))).unwrap()[0];
+    assert!((energy / 14.0 - 1.0).abs() < 1e-8, "{cells}, degree {degree}: x.Kx is {energy}, not 14");
+    [positions.len() as f64 / apply, 16.0 * positions.len() as f64 / copy]
+}

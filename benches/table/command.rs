@@ -1,0 +1,74 @@
+//! Runs cases through the `sonofem` command.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use serde_json::Value;
+use sonofem::Case;
+use sonofem::case::Precision;
+
+/// A folder for one case and its results.
+pub struct Workshop(tempfile::TempDir);
+
+/// A run's summary, and the time that its process took.
+pub struct Report {
+    summary: Value,
+    pub process: f64,
+}
+
+impl Report {
+    pub fn number(&self, pointer: &str) -> f64 {
+        self.summary.pointer(pointer).and_then(Value::as_f64).unwrap()
+    }
+
+    /// Node-steps a second.
+    pub fn rate(&self) -> f64 {
+        self.number("/nodes") * self.number("/steps") / self.number("/seconds/stepping")
+    }
+}
+
+impl Workshop {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn run(&self, case: &Case, arguments: &[&str]) -> Report {
+        std::fs::write(self.path("case.toml"), toml::to_string(case).unwrap()).unwrap();
+        // A benchmark that was copied to another machine finds the command beside it.
+        let beside = std::env::current_exe().unwrap().with_file_name("sonofem");
+        let mut command = Command::new(if beside.is_file() { beside } else { env!("CARGO_BIN_EXE_sonofem").into() });
+        let start = Instant::now();
+        let output = command
+            .current_dir(self.0.path())
+            .args(["run", "case.toml", "--out", "."])
+            .args(arguments)
+            .output()
+            .unwrap();
+        let process = start.elapsed().as_secs_f64();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Report { summary: serde_json::from_slice(&std::fs::read(self.path("summary.json")).unwrap()).unwrap(), process }
+    }
+
+    /// The first array of a grid's file, which is the amplitude.
+    pub fn amplitudes(&self, grid: &str, precision: Precision) -> Vec<f64> {
+        let file = std::fs::read(self.path(&format!("{grid}.vti"))).unwrap();
+        let start = file.windows(2).position(|pair| pair == b"\n_").unwrap() + 2;
+        let (length, rest) = file[start..].split_first_chunk().unwrap();
+        let bytes = &rest[..u64::from_ne_bytes(*length) as usize];
+        match precision {
+            Precision::F32 => bytes.as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes).into()).collect(),
+            Precision::F64 => bytes.as_chunks().0.iter().map(|&bytes| f64::from_ne_bytes(bytes)).collect(),
+        }
+    }
+
+    /// The first probe's pressures.
+    pub fn trace(&self) -> Vec<f64> {
+        let mut table = csv::Reader::from_path(self.path("probes.csv")).unwrap();
+        table.deserialize().map(|row: csv::Result<(f64, f64)>| row.unwrap().1).collect()
+    }
+}

@@ -1,0 +1,69 @@
+//! The CPU's tables.
+
+use std::process::Command;
+
+use fem_core::Cpu;
+use sonofem::case::Precision::{F32, F64};
+
+use crate::work::{Cells, Work};
+use crate::{apply, head};
+
+const NODES: f64 = 2.1e6;
+
+/// libCEED's nodes a second on one core, if `SONOFEM_BP5` names a driver for its benchmark problem 5. The driver takes
+/// a back end, a degree, the cells along a side and a number of repeats, and prints millions of nodes a second last.
+fn peer(degree: usize) -> Option<f64> {
+    let (driver, side) = (std::env::var_os("SONOFEM_BP5")?, ((NODES.cbrt() - 1.0) / degree as f64).round());
+    let output = Command::new(driver)
+        .args(["/cpu/self/xsmm/blocked", &degree.to_string(), &side.to_string(), "10"])
+        .output()
+        .unwrap();
+    Some(1e6 * String::from_utf8_lossy(&output.stdout).lines().last()?.trim().parse::<f64>().ok()?)
+}
+
+pub fn one_core() {
+    head("work | degree | M/s | libCEED's apply, M/s | ratio | error");
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    for degree in [4, 6, 7] {
+        let row = |work: String, rate: f64, applies: f64, error: String| {
+            let beside =
+                peer(degree).map_or("- | -".into(), |peer| format!("{:.0} | {:.2}", peer / 1e6, applies * rate / peer));
+            println!("| {work} | {degree} | {:.1} | {beside} | {error} |", rate / 1e6);
+        };
+        for cells in [Cells::Trilinear, Cells::Box] {
+            row(
+                format!("{cells}, f64 apply"),
+                pool.install(|| apply::rates(&Cpu, cells, degree, NODES))[0],
+                1.0,
+                String::new(),
+            );
+        }
+        for (cells, precision) in [(Cells::Trilinear, F64), (Cells::Box, F32)] {
+            let work = Work { degree, ..Work::new(cells, precision, false, NODES, 400) };
+            let (report, error) = work.run(&["--device", "cpu", "--threads", "1"]);
+            row(work.to_string(), report.rate(), 4.0, format!("{:.2}%", 100.0 * error));
+        }
+    }
+}
+
+pub fn threads() {
+    head("work, degree 6 | M nodes | threads | M/s | over one thread | fewest GB/s moved | GB/s of a copy");
+    let cores = rayon::current_num_threads();
+    // Many cores get a problem that their caches cannot hold.
+    let nodes = NODES * (cores as f64 / 4.0).max(1.0);
+    for (cells, precision) in [(Cells::Trilinear, F64), (Cells::Box, F32)] {
+        let (work, mut alone) = (Work { degree: 6, ..Work::new(cells, precision, false, nodes, 350) }, None);
+        for threads in std::collections::BTreeSet::from([1, cores.min(2), cores]) {
+            let report = work.run(&["--device", "cpu", "--threads", &threads.to_string()]).0;
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let (rate, copy) = (report.rate(), pool.install(|| apply::rates(&Cpu, Cells::Box, 6, 4.0 * nodes))[1]);
+            let (size, gain, moved) =
+                (report.number("/nodes") / 1e6, rate / *alone.get_or_insert(rate), rate * work.bytes() / 1e9);
+            println!(
+                "| {work} | {size:.1} | {threads} | {:.0} | {gain:.2} | {moved:.1} | {:.1} |",
+                rate / 1e6,
+                copy / 1e9
+            );
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Prints the performance tables for this machine, and checks the accuracy of every result that it times.
+//!
+//!     cargo bench --bench table [-- SECTION...]
+//!
+//! `docs/performance.md` lists the sections, and says how the figures are defined.
+
+mod apply;
+mod command;
+mod cpu;
+mod gpu;
+mod plot;
+mod work;
+
+use std::process::ExitCode;
+
+use fem_core::{Cpu, Device};
+
+/// A name, and what prints its table.
+type Section = (&'static str, fn(&dyn Device));
+
+fn main() -> ExitCode {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    let sections: [Section; 8] = [
+        ("cpu", |_| cpu::one_core()),
+        ("threads", |_| cpu::threads()),
+        ("gpu", gpu::operators),
+        ("skull", |_| gpu::skull()),
+        ("degrees", |_| gpu::degrees()),
+        ("shapes", |_| gpu::shapes()),
+        ("files", |_| gpu::files()),
+        ("large", |_| gpu::large()),
+    ];
+    if let Some(unknown) = wanted.iter().find(|name| sections.iter().all(|section| section.0 != *name)) {
+        eprintln!("there is no section `{unknown}`: choose from {:?}", sections.map(|section| section.0));
+        return ExitCode::from(2);
+    }
+    let gpu = fem_gpu::Gpu::open(0);
+    for (index, (name, section)) in sections.into_iter().enumerate() {
+        let device: Result<&dyn Device, _> = if index < 2 { Ok(&Cpu) } else { gpu.as_ref().map(|gpu| gpu as _) };
+        match device {
+            _ if !(wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)) => {}
+            Ok(device) => {
+                println!("\n## {name}, on {}\n", device.name());
+                section(device);
+            }
+            Err(error) => println!("\n## {name}: skipped, since {error}"),
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+/// Prints the head of a Markdown table.
+fn head(columns: &str) {
+    println!("| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
+}
