@@ -148,7 +148,6 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
     UNROLL for (int k = 0; k < P; k++) {
       const unsigned at[3] = {x, y, unsigned(layer * P + k)};
       Real inputs[INPUTS];
-      if (LOADS == 3) loaded[k] = load(pass, bottom + k * step + column);
       UNROLL for (int c = 0; c < INPUTS; c++) inputs[c] = u[c][k];
       if (inside && (k == 0 || layer < last)) update(pass, bottom + k * plane + column, at, loaded[k], inputs, applied[k], nullptr);
     }

@@ -21,7 +21,7 @@ pub fn check() -> Result<()> {
 
 fn options(architecture: u32) -> Vec<String> {
     // Division and roots in single precision to 2 units in the last place take a third of the instructions.
-    let fixed = ["--std=c++17", "--ftz=true", "--prec-div=false", "--prec-sqrt=false", "-default-device"];
+    let fixed = ["--std=c++17", "--ftz=true", "--prec-div=false", "--prec-sqrt=false", "-default-device", "-w"];
     fixed.map(String::from).into_iter().chain([format!("--gpu-architecture=sm_{architecture}")]).collect()
 }
 
