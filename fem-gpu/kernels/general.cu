@@ -3,7 +3,7 @@
 // A block takes CELLS cells, with a thread for each line of a cell. It updates the nodes inside them itself, and adds
 // to the sums of the nodes between cells, which a second kernel updates.
 
-constexpr int LINES = CELLS * N * N, THREADS = (LINES + 31) / 32 * 32, INSIDE = (P - 1) * (P - 1) * (P - 1);
+constexpr int LINES = CELLS * N * N, THREADS = (LINES + 31) / 32 * 32, INSIDE = (P - 1) * (P - 1) * (P - 1), RING = 4 * P * (P - 1);
 
 // One value for each input.
 struct alignas(INPUTS == 2 ? 2 * sizeof(Real) : sizeof(Real)) Values {
@@ -21,7 +21,10 @@ struct Sweep {
 constexpr int ROW = N | 1, PLANE = (LINES - N + 31) / 32 * 32 + N;
 
 struct Shared {
-  Values x[N][CELLS * N * ROW], y[N][PLANE], z[INSIDE ? CELLS * INSIDE : 1];
+  Values x[N][CELLS * N * ROW], y[N][PLANE];
+  // The sums between each cell's bottom and top: those inside the cells, then those around them, with their nodes.
+  Values middle[CELLS * (INSIDE + RING) + 1];
+  unsigned around[CELLS * RING + 1];
 };
 
 // Two floats can be added by one instruction. Otherwise each input's sums lie together, which touches fewer sectors.
@@ -113,17 +116,25 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
       UNROLL for (int c = 0; c < INPUTS; c++) z[k].of[c] += x.of[c] + y.of[c];
     }
     add(sweep, nodes[0], z[0]), add(sweep, nodes[P], z[P]);
-    if (i - 1 < P - 1 && j - 1 < P - 1) {
-      UNROLL for (int k = 1; k < P; k++) shared.z[nodes[1] - first * INSIDE + (k - 1) * (P - 1) * (P - 1)] = z[k];
-    } else {
-      UNROLL for (int k = 1; k < P; k++) add(sweep, nodes[k], z[k]);
+    // The sums on a cell's sides change threads too, so that one instruction adds a whole face. Sent from here, a row
+    // at a time, they would need twice the requests to the second-level cache, which limit this kernel.
+    const bool inner = i - 1 < P - 1 && j - 1 < P - 1;
+    const unsigned column = slot * RING + (i >= j ? i + j : 4 * P - i - j) * (P - 1);
+    Values* to = shared.middle + (inner ? nodes[1] - first * INSIDE : CELLS * INSIDE + column);
+    UNROLL for (int k = 1; k < P; k++) {
+      to[(k - 1) * (inner ? (P - 1) * (P - 1) : 1)] = z[k];
+      if (!inner) shared.around[column + k - 1] = nodes[k];
     }
   }
   __syncthreads();
+  UNROLL for (int start = 0; start < CELLS * RING; start += THREADS) {
+    const unsigned index = start + threadIdx.x;
+    if (index < cells * RING) add(sweep, shared.around[index], shared.middle[CELLS * INSIDE + index]);
+  }
   UNROLL for (int r = 0; r < ROUNDS; r++) {
     const unsigned index = threadIdx.x + r * THREADS;
     if (index >= cells * INSIDE) return;
-    update(pass, first * INSIDE + index, nullptr, inside[r].loaded, inside[r].inputs.of, shared.z[index].of, nullptr);
+    update(pass, first * INSIDE + index, nullptr, inside[r].loaded, inside[r].inputs.of, shared.middle[index].of, nullptr);
   }
 }
 

@@ -42,12 +42,11 @@ impl Split {
     pub fn new(degree: usize, precision: Precision, program: &Program, order: usize, shared_limit: usize) -> Self {
         let (n, inputs) = (degree + 1, program.inputs.len());
         // The size of `Shared`.
-        let values = |cells: usize| {
-            n * cells * n * (n | 1)
-                + n * ((cells * n * n - n).next_multiple_of(32) + n)
-                + (cells * (n - 2).pow(3)).max(1)
+        let shared = |cells: usize| {
+            let (along_x, along_y) = (n * cells * n * (n | 1), n * ((cells * n * n - n).next_multiple_of(32) + n));
+            (along_x + along_y + cells * n * n * (n - 2) + 1) * inputs * precision.bytes()
+                + 16 * (cells * degree * (n - 2) + 1)
         };
-        let shared = |cells| values(cells) * inputs * precision.bytes();
         let (most, residents) = FASTEST[degree - 1];
         let cells = (1..=most).rfind(|&cells| shared(cells) <= shared_limit).unwrap_or(1);
         // Each further input, and a quadratic shape, takes about as many registers again.

@@ -6,9 +6,10 @@ use fearless_simd::prelude::*;
 
 use super::memory::Ahead;
 use super::metric::{self, Plane};
-use super::simd::{Halves, Scalar, halves, product};
+use super::simd::{Halves, MAX_LANES, Scalar, halves, product};
 use crate::basis::{Basis, MAX_DEGREE};
 use crate::operator::even_odd;
+use crate::vector::ravel;
 
 /// The one-dimensional element in the working precision.
 pub struct Element<T> {
@@ -35,14 +36,22 @@ impl<T: Scalar> Element<T> {
 /// Cells in batches of one for each lane. In both arrays the lane runs fastest and the batch slowest.
 pub struct Batches<'a, T> {
     pub element: &'a Element<T>,
-    /// Where each node of each cell is in the input and the result.
+    pub cells: usize,
+    /// Where the nodes on each cell's surface are among those between cells, in the order of [`surface`].
     pub nodes: &'a [u16],
     /// Each cell's [`metric::polynomials`] if it is trilinear, and otherwise its metric at each node.
     pub geometry: &'a [T],
     pub trilinear: bool,
 }
 
-/// Adds the stiffness of the cells, applied to `input`, to `result`.
+/// The nodes on the surface of a cell with `n` along an edge, in the order in which a sweep takes them.
+pub fn surface(n: usize) -> impl Iterator<Item = usize> {
+    let columns = (0..n.pow(3)).map(move |q| [q / n % n, q / n / n, q % n]);
+    columns.filter(move |at| at.iter().any(|&i| i == 0 || i == n - 1)).map(move |at| ravel(at, [n; 3]))
+}
+
+/// Applies the stiffness of the cells. `input` and `result` each have the nodes inside the cells, cell after cell, and
+/// the nodes between them. The first results are set, and the others added to.
 ///
 /// # Safety
 /// The cells' nodes must lie in both slices, and the batches must be whole and have their geometry.
@@ -50,8 +59,8 @@ pub struct Batches<'a, T> {
 pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
     simd: S,
     batches: &Batches<T>,
-    input: &[T],
-    result: &mut [T],
+    input: [&[T]; 2],
+    result: [&mut [T]; 2],
     ahead: &mut Ahead,
 ) {
     let (lanes, zero) = (T::Lanes::<S>::LEN, T::Lanes::<S>::splat(simd, T::default()));
@@ -60,14 +69,27 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
     // Indexed [k][j][i]. `u` turns into the sum of the terms along x and y; `z` is the slope, then the flux, along z.
     let (mut u, mut z, mut y) = ([[[zero; N]; N]; N], [[[zero; N]; N]; N], [[zero; N]; N]);
     let (share, mut plane) = (ahead.lines() / (batches.geometry.len() / each * N * N) + 1, Plane::<_, N>::new(zero));
-    for (nodes, geometry) in batches.nodes.chunks_exact(N.pow(3) * lanes).zip(batches.geometry.chunks_exact(each)) {
+    let (side, [inside_input, between_input], [inside_result, between_result]) = (N - 2, input, result);
+    let surfaces = batches.nodes.chunks_exact((N.pow(3) - side.pow(3)) * lanes);
+    for (batch, (surfaces, geometry)) in surfaces.zip(batches.geometry.chunks_exact(each)).enumerate() {
+        // A lane without a cell takes the last one's inside, and is overwritten by that cell's own lane.
+        let insides: [usize; MAX_LANES] = from_fn(|lane| (batch * lanes + lane).min(batches.cells - 1) * side.pow(3));
+        let mut nodes = surfaces.as_ptr();
         for (j, i) in (0..N * N).map(|q| (q / N, q % N)) {
-            let mut line = [zero; N];
+            let (mut line, inner) = ([zero; N], i.wrapping_sub(1) < side && j.wrapping_sub(1) < side);
             for k in 0..N {
-                let nodes = &nodes[((k * N + j) * N + i) * lanes..][..lanes];
                 // SAFETY: the caller's promise.
-                line[k] =
-                    T::Lanes::<S>::from_fn(simd, |lane| unsafe { *input.get_unchecked(usize::from(nodes[lane])) });
+                unsafe {
+                    if inner && k > 0 && k < N - 1 {
+                        let first = inside_input.as_ptr().add(ravel([i - 1, j - 1, k - 1], [side; 3]));
+                        line[k] = T::Lanes::<S>::from_fn(simd, |lane| *first.add(insides[lane]));
+                    } else {
+                        line[k] = T::Lanes::<S>::from_fn(simd, |lane| {
+                            *between_input.get_unchecked(usize::from(*nodes.add(lane)))
+                        });
+                        nodes = nodes.add(lanes);
+                    }
+                }
                 u[k][j][i] = line[k];
             }
             let slopes = product::<S, _, N, true>(derivative, line);
@@ -100,13 +122,23 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
                 (0..N).for_each(|j| u[k][j][i] += terms[j]);
             }
         }
+        let mut nodes = surfaces.as_ptr();
         for (j, i) in (0..N * N).map(|q| (q / N, q % N)) {
             let terms = product::<S, _, N, true>(transpose, from_fn(|k| z[k][j][i]));
+            let inner = i.wrapping_sub(1) < side && j.wrapping_sub(1) < side;
             for k in 0..N {
-                let (nodes, sums) = (&nodes[((k * N + j) * N + i) * lanes..][..lanes], u[k][j][i] + terms[k]);
-                for lane in 0..lanes {
-                    // SAFETY: the caller's promise.
-                    unsafe { *result.get_unchecked_mut(usize::from(nodes[lane])) += sums[lane] };
+                let sums = u[k][j][i] + terms[k];
+                // SAFETY: the caller's promise.
+                unsafe {
+                    if inner && k > 0 && k < N - 1 {
+                        let first = inside_result.as_mut_ptr().add(ravel([i - 1, j - 1, k - 1], [side; 3]));
+                        (0..lanes).rev().for_each(|lane| *first.add(insides[lane]) = sums[lane]);
+                    } else {
+                        (0..lanes).for_each(|lane| {
+                            *between_result.get_unchecked_mut(usize::from(*nodes.add(lane))) += sums[lane]
+                        });
+                        nodes = nodes.add(lanes);
+                    }
                 }
             }
         }

@@ -117,14 +117,18 @@ impl<V: Copy, const N: usize> Plane<V, N> {
         let eta = element.points[j];
         let (aa, ab, ac) = (self.row::<T, S, 0>(eta)[0], self.row::<T, S, 1>(eta), self.row::<T, S, 2>(eta));
         let (bc, determinant) = (self.row::<T, S, 4>(eta), self.row::<T, S, 6>(eta));
+        // The divisions go first, since they take long.
+        let mut scales = [aa; N];
+        for i in 0..N {
+            scales[i] = V::splat(aa.token(), element.weights[k][j][i]) / horner(determinant, 3, element.points[i]);
+        }
         for i in 0..N {
             let (xi, bb, cc) = (element.points[i], self.bb[i], self.cc[j][i]);
-            let scale = V::splat(aa.token(), element.weights[k][j][i]) / horner(determinant, 3, xi);
             let (ab, ac, bc) = (horner(ab, 2, xi), horner(ac, 2, xi), horner(bc, 3, xi));
             let (xx, yy, zz) = (bb.mul_sub(cc, bc * bc), aa.mul_sub(cc, ac * ac), aa.mul_sub(bb, ab * ab));
             let (xy, xz, yz) = (ac.mul_sub(bc, ab * cc), ab.mul_sub(bc, ac * bb), ab.mul_sub(ac, aa * bc));
-            let [u, v, w] = times([xx, xy, xz, yy, yz, zz], [x[i], y[i], z[i]]);
-            (x[i], y[i], z[i]) = (u * scale, v * scale, w * scale);
+            [x[i], y[i], z[i]] =
+                times([xx, xy, xz, yy, yz, zz], [x[i] * scales[i], y[i] * scales[i], z[i] * scales[i]]);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::batch::{Batches, Element};
+use super::batch::{Batches, Element, surface};
 use super::memory::{Ahead, Aligned};
 use super::metric;
 use super::simd::Scalar;
@@ -20,7 +20,7 @@ const NOWHERE: u32 = u32::MAX;
 
 struct Local<T> {
     patch: Patch,
-    /// The other nodes that it touches. In its own numbering they follow the interior ones.
+    /// The other nodes that it touches. In its own numbering they follow those between its cells.
     others: Vec<Range<usize>>,
     /// Where its sums for those are left.
     slots: Range<usize>,
@@ -48,15 +48,16 @@ fn set_lane<V: Copy + Default>(batches: &mut Vec<V>, start: usize, [lane, lanes]
 impl<T: Scalar> Local<T> {
     fn new(operator: &Operator, mesh: &Mesh, cells: &[u32], patch: &Patch, lanes: usize) -> Self {
         let (mut all, mut nodes, mut geometry) = (Vec::new(), Vec::new(), Vec::new());
+        let (surface, between): (Vec<usize>, _) =
+            (surface(operator.space().basis().size()).collect(), &patch.interior[1]);
         for batch in cells.chunks(lanes) {
             let starts = [all.len(), geometry.len()];
             for lane in 0..lanes {
                 // A lane without a cell repeats the last one, and sends its sums to a node that nothing reads.
                 let cell = batch[lane.min(batch.len() - 1)] as usize;
                 operator.space().cell_nodes(cell, &mut nodes);
-                if lane >= batch.len() {
-                    nodes.fill(NOWHERE);
-                }
+                let nodes: Vec<u32> =
+                    surface.iter().map(|&q| if lane < batch.len() { nodes[q] } else { NOWHERE }).collect();
                 let values = if mesh.order() == 1 {
                     metric::polynomials(&operator.monomials(mesh, cell))
                 } else {
@@ -66,14 +67,13 @@ impl<T: Scalar> Local<T> {
                 set_lane(&mut geometry, starts[1], [lane, lanes], &values);
             }
         }
-        let is_other = |&node: &u32| node != NOWHERE && patch.place(node as usize).is_none();
+        let is_other = |&node: &u32| node != NOWHERE && !between.contains(&(node as usize));
         let mut others: Vec<u32> = all.iter().copied().filter(is_other).collect();
         others.sort_unstable();
         others.dedup();
-        let local = |&node: &u32| {
-            patch
-                .place(node as usize)
-                .unwrap_or_else(|| patch.finished() + others.partition_point(|&other| other < node))
+        let local = |&node: &u32| match between.contains(&(node as usize)) {
+            true => node as usize - between.start,
+            false => between.len() + others.partition_point(|&other| other < node),
         };
         Self {
             patch: patch.clone(),
@@ -136,7 +136,13 @@ impl<T: Scalar> PatchSweep<T> {
         let (inputs, pitch) = (job.program.inputs.len(), self.pitch);
         job.tasks(self.locals.len(), (1 + inputs) * pitch, &|index, updater, room| {
             let local @ Local { patch, others, nodes, geometry, .. } = &self.locals[index];
-            let batches = Batches { element: &self.element, nodes, geometry, trilinear: self.trilinear };
+            let batches = Batches {
+                element: &self.element,
+                cells: patch.cells.len(),
+                nodes,
+                geometry,
+                trilinear: self.trilinear,
+            };
             let ((input, results), inner, mut ahead) = (room.split_at_mut(pitch), patch.finished(), Ahead::default());
             for (c, result) in results.chunks_mut(pitch).take(inputs).enumerate() {
                 // What the next sweep reads, and a share of what this patch's update does.
@@ -157,12 +163,14 @@ impl<T: Scalar> PatchSweep<T> {
                 // no other task has its slots.
                 unsafe {
                     let mut to = input.as_mut_ptr();
-                    for nodes in patch.interior.iter().chain(others) {
+                    for nodes in [&patch.interior[1]].into_iter().chain(others) {
                         job.loops.copy(job.fields[c].1.add(nodes.start), to, nodes.len());
                         to = to.add(nodes.len());
                     }
-                    result[..inner + local.slots.len()].fill(T::default());
-                    job.loops.batches(&batches, input, result, &mut ahead);
+                    let inside = &patch.interior[0];
+                    result[inside.len()..inner + local.slots.len()].fill(T::default());
+                    let inputs = [std::slice::from_raw_parts(job.fields[c].1.add(inside.start), inside.len()), input];
+                    job.loops.batches(&batches, inputs, result.split_at_mut(inside.len()).into(), &mut ahead);
                     job.loops.copy(result[inner..].as_ptr(), own_slots, local.slots.len());
                 }
             }

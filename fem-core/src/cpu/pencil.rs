@@ -1,7 +1,8 @@
 //! The box operator. Vector lanes run along the rows, and a pencil is the rows of one line of cells.
 //!
-//! A pencil owns the nodes on its low faces and not those on its high ones, so it also reads the cells below it.
-//! The last nodes of each axis form a layer of their own. Pencils then need nothing from one another.
+//! A pencil owns the nodes on its low faces and not those on its high ones, so it needs the shares of the cells below it.
+//! Those are carried over from the pencil before, or worked out again where a task begins. The last nodes of each axis
+//! form a layer of their own.
 
 use std::array::from_fn;
 
@@ -20,8 +21,6 @@ pub struct BoxSweep<T> {
     shape: [usize; 3],
     axes: [BoxAxis; 3],
     halves: Halves<T>,
-    /// The reference stiffness' last row.
-    face: [T; MAX_DEGREE + 1],
     /// Along a row the operator is a banded matrix. For each vector of its rows: the first column, and the number.
     bands: Vec<[usize; 2]>,
     /// For each band, `across` and then the columns, a vector each.
@@ -36,6 +35,8 @@ pub struct Pencil<'a, T> {
     /// The strides in its own cell, and in the one below, along y and along z. Zero where there is no such cell.
     own: [usize; 2],
     below: [usize; 2],
+    /// Whether the shares of the cells below along y and along z are already in the carries.
+    carried: [bool; 2],
     /// For the terms along x, y and z.
     scales: [[[T; 3]; MAX_DEGREE]; MAX_DEGREE],
     /// For the cell below along y (for each `k`) and along z (for each `j`).
@@ -69,20 +70,17 @@ impl<T: Scalar> BoxSweep<T> {
             bands.push([start, count]);
             entries.extend(band);
         }
-        let mut face = basis.stiffness[degree * n..].to_vec();
-        balance(&mut face, T::PRECISION);
         Self {
             degree,
             shape: from_fn(|d| axes[d].along.len()),
             halves: halves(stiffness_halves(operator.space(), T::PRECISION)),
-            face: from_fn(|i| T::of(face.get(i).copied().unwrap_or(0.0))),
             bands,
             entries: Aligned::collect(&entries),
             axes,
         }
     }
 
-    fn pencil(&self, layers: [usize; 2]) -> Pencil<'_, T> {
+    fn pencil(&self, layers: [usize; 2], carried: [bool; 2]) -> Pencil<'_, T> {
         let ([_, y, z], p) = (&self.axes, self.degree);
         let strides = [self.shape[0], self.shape[0] * self.shape[1]];
         let scale = |d: usize, layer: usize| self.axes[d + 1].scale.get(layer).copied().unwrap_or(0.0);
@@ -101,7 +99,7 @@ impl<T: Scalar> BoxSweep<T> {
             face_scales[1][j] = T::of(below[1] * z.along[k0] * across_y);
         }
         let [own, below] = [own, below].map(|scales| from_fn(|d| if scales[d] > 0.0 { strides[d] } else { 0 }));
-        Pencil { sweep: self, rows, own, below, scales, face_scales }
+        Pencil { sweep: self, rows, own, below, carried, scales, face_scales }
     }
 
     pub fn run(&self, job: &Job<T>) {
@@ -112,12 +110,16 @@ impl<T: Scalar> BoxSweep<T> {
         let blocks = layers.map(|count| count.div_ceil(side));
         let plane = (p * nx + MAX_LANES).next_multiple_of(MAX_LANES);
         let inputs = job.program.inputs.len();
-        job.tasks(blocks[0] * blocks[1], inputs * p * plane, &|task, updater, results| {
+        // For each input: the results, the carry along y, and one along z for each pencil across the block.
+        let carry = p * nx.next_multiple_of(MAX_LANES);
+        let room = p * plane + (1 + side) * carry;
+        job.tasks(blocks[0] * blocks[1], inputs * room, &|task, updater, results| {
             let [ys, zs] = [(0, task % blocks[0]), (1, task / blocks[0])]
                 .map(|(d, b)| b * layers[d] / blocks[d]..(b + 1) * layers[d] / blocks[d]);
             let mut ahead = Ahead::default();
-            for (y, z) in zs.flat_map(|z| ys.clone().map(move |y| (y, z))) {
-                let (pencil, first, results) = (self.pencil([y, z]), (z * p * ny + y * p) * nx, results.pointer());
+            for (y, z) in zs.clone().flat_map(|z| ys.clone().map(move |y| (y, z))) {
+                let (pencil, first, results) =
+                    (self.pencil([y, z], [y > ys.start, z > zs.start]), (z * p * ny + y * p) * nx, results.pointer());
                 // Runs of equal length let the updater keep what it worked out from the coefficients.
                 let rows = (1..=pencil.rows[0])
                     .rfind(|&rows| pencil.rows[0].is_multiple_of(rows) && rows * nx <= RUN)
@@ -133,12 +135,14 @@ impl<T: Scalar> BoxSweep<T> {
                         for start in [input.wrapping_add(p * nx + nx + nx * ny)].into_iter().chain(others) {
                             (0..p).for_each(|k| ahead.add(start.wrapping_add(k * nx * ny), p * nx));
                         }
-                        job.loops.pencil(&pencil, input, results.add(c * p * plane), &mut ahead);
+                        let carries =
+                            [0, 1 + y - ys.start].map(|slot| results.add(c * room + p * plane + slot * carry));
+                        job.loops.pencil(&pencil, input, results.add(c * room), carries, &mut ahead);
                     }
                     for j in (0..pencil.rows[0]).step_by(rows) {
                         for k in 0..pencil.rows[1] {
                             let start = first + (k * ny + j) * nx;
-                            updater.update(start..start + rows * nx, results.add(k * plane + j * nx), p * plane);
+                            updater.update(start..start + rows * nx, results.add(k * plane + j * nx), room);
                         }
                     }
                 }
@@ -151,13 +155,15 @@ impl<T: Scalar> BoxSweep<T> {
 /// after another, and then room for a vector.
 ///
 /// # Safety
-/// `input` must point into a field of the sweep's shape, with room for a vector after its end.
+/// `input` must point into a field of the sweep's shape, with room for a vector after its end. Each of the `carries`
+/// must have room for `N - 1` rows of whole vectors.
 #[inline(always)]
 pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
     simd: S,
     pencil: &Pencil<T>,
     input: *const T,
     result: *mut T,
+    mut carries: [*mut T; 2],
     ahead: &mut Ahead,
 ) {
     let (sweep, lanes, zero) = (pencil.sweep, T::Lanes::<S>::LEN, T::Lanes::<S>::splat(simd, T::default()));
@@ -180,7 +186,7 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
                         along_x[j] = entry.mul_add(*first.add(j * dy + start + column), along_x[j]);
                     }
                 }
-                let (along_y, face) = line::<T, S, N>(simd, sweep, first.add(x), dy, pencil.below[0]);
+                let (along_y, face) = line::<T, S, N>(simd, pencil, 0, first.add(x), carries[0].add(k * lanes));
                 let across_y = |j: usize| along_y[j] * pencil.scales[k][j][1];
                 for j in 0..N - 1 {
                     let along_y =
@@ -189,7 +195,8 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
                 }
             }
             for j in 0..pencil.rows[0] {
-                let (along_z, face) = line::<T, S, N>(simd, sweep, input.add(j * dy + x), dz, pencil.below[1]);
+                let (along_z, face) =
+                    line::<T, S, N>(simd, pencil, 1, input.add(j * dy + x), carries[1].add(j * lanes));
                 for k in 0..N - 1 {
                     let mut along_z = along_z[k] * pencil.scales[k][j][2];
                     if k == 0 {
@@ -199,27 +206,38 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
                 }
             }
             entries = entries.add((1 + count) * lanes);
+            carries = [carries[0].add((N - 1) * lanes), carries[1].add((N - 1) * lanes)];
         }
     }
 }
 
-/// The reference stiffness of the line of vectors from `at`, and the last row of that of the line that ends there.
+/// The reference stiffness of the line of vectors from `at` along y (0) or z (1), and the last row of that of the line
+/// that ends there. Leaves its own last row in `carry`.
 #[inline(always)]
 unsafe fn line<T: Scalar, S: Simd, const N: usize>(
     simd: S,
-    sweep: &BoxSweep<T>,
+    pencil: &Pencil<T>,
+    axis: usize,
     at: *const T,
-    own: usize,
-    below: usize,
+    carry: *mut T,
 ) -> ([T::Lanes<S>; N], T::Lanes<S>) {
     // SAFETY: the caller's promise.
     unsafe {
         let mut u = [load::<S, T::Lanes<S>>(simd, at); N];
-        let mut face = u[0] * sweep.face[N - 1];
+        let face = if pencil.carried[axis] {
+            load(simd, carry)
+        } else {
+            let mut below = u;
+            for m in 1..N {
+                below[N - 1 - m] = load(simd, at.sub(m * pencil.below[axis]));
+            }
+            product::<S, _, N, false>(&pencil.sweep.halves, below)[N - 1]
+        };
         for m in 1..N {
-            u[m] = load(simd, at.add(m * own));
-            face = load::<S, T::Lanes<S>>(simd, at.sub(m * below)).mul_add(sweep.face[N - 1 - m], face);
+            u[m] = load(simd, at.add(m * pencil.own[axis]));
         }
-        (product::<S, _, N, false>(&sweep.halves, u), face)
+        let rows = product::<S, _, N, false>(&pencil.sweep.halves, u);
+        store(carry, rows[N - 1]);
+        (rows, face)
     }
 }

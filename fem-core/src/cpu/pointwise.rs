@@ -16,70 +16,86 @@ pub enum Formula<'a, T> {
 /// Writes a formula's values for `length` nodes, at least two vectors' worth.
 ///
 /// # Safety
-/// `to` and the operands must be valid for `length` values, and `to` must overlap no operand.
+/// `to` and the operands must be valid for `length` values. `to` may be an operand, but not overlap one otherwise.
 #[inline(never)]
 pub unsafe fn execute<T: Scalar, S: Simd>(simd: S, formula: &Formula<T>, to: *mut T, length: usize) {
     simd.vectorize(
         #[inline(always)]
-        || {
-            let lanes = T::Lanes::<S>::LEN;
-            // SAFETY: each chunk lies within `length`. The last may repeat some nodes, with the same result.
-            unsafe {
-                if length >= 8 * lanes {
-                    for at in (0..length).step_by(8 * lanes) {
-                        chunk::<T, S, 8>(simd, formula, to, at.min(length - 8 * lanes));
-                    }
-                } else {
-                    for at in (0..length).step_by(2 * lanes) {
-                        chunk::<T, S, 2>(simd, formula, to, at.min(length - 2 * lanes));
-                    }
-                }
+        // SAFETY: the caller's promise.
+        || unsafe {
+            match length >= 8 * T::Lanes::<S>::LEN {
+                true => chunks::<T, S, 8>(simd, formula, to, length),
+                false => chunks::<T, S, 2>(simd, formula, to, length),
             }
         },
     );
 }
 
-/// [`execute`] for `W` vectors from node `at`.
+/// [`execute`], `W` vectors at a time. The last chunk overlaps the one before, so it is worked out first and stored last.
 #[inline(always)]
-unsafe fn chunk<T: Scalar, S: Simd, const W: usize>(simd: S, formula: &Formula<T>, to: *mut T, at: usize) {
+unsafe fn chunks<T: Scalar, S: Simd, const W: usize>(simd: S, formula: &Formula<T>, to: *mut T, length: usize) {
     let (lanes, zero) = (T::Lanes::<S>::LEN, T::Lanes::<S>::splat(simd, T::default()));
-    let mut values = [zero; W];
-    /// Sets each of `values`, with the names in brackets standing for the vectors at those addresses.
-    macro_rules! each {
-        ($value:ident, [$($operand:ident),*] => $formula:expr) => {
-            for w in 0..W {
-                // SAFETY: the caller's promise.
-                $(let $operand: T::Lanes<S> = unsafe { load(simd, $operand.add(at + w * lanes)) };)*
-                let $value = values[w];
-                values[w] = $formula;
+    let last = length - W * lanes;
+    /// The vector `w` of the chunk at `at`, for each name in brackets.
+    macro_rules! vectors {
+        ($at:ident, $w:ident, $($operand:ident),*) => {
+            // SAFETY: each chunk lies within `length`.
+            $(let $operand: T::Lanes<S> = unsafe { load(simd, $operand.add($at + $w * lanes)) };)*
+        };
+    }
+    /// Stores the vectors that the block gives for each chunk.
+    macro_rules! sweep {
+        (|$at:ident| $values:block) => {{
+            let $at = last;
+            let held: [T::Lanes<S>; W] = $values;
+            for $at in (0..last).step_by(W * lanes) {
+                let values = $values;
+                // SAFETY: as above.
+                (0..W).for_each(|w| unsafe { store(to.add($at + w * lanes), values[w]) });
             }
+            // SAFETY: as above.
+            (0..W).for_each(|w| unsafe { store(to.add(last + w * lanes), held[w]) });
+        }};
+    }
+    /// Stores a formula of the operands in brackets.
+    macro_rules! each {
+        ([$($operand:ident),*] => $formula:expr) => {
+            sweep!(|at| {
+                let mut values = [zero; W];
+                for w in 0..W {
+                    vectors!(at, w, $($operand),*);
+                    values[w] = $formula;
+                }
+                values
+            })
         };
     }
     match *formula {
-        Formula::Sum(number, multiples, products) => {
-            values = [T::Lanes::<S>::splat(simd, number); W];
+        Formula::Sum(number, multiples, products) => sweep!(|at| {
+            let mut sums = [T::Lanes::<S>::splat(simd, number); W];
             for &(scale, a) in multiples {
-                each!(sum, [a] => a.mul_add(scale, sum));
+                for w in 0..W {
+                    vectors!(at, w, a);
+                    sums[w] = a.mul_add(scale, sums[w]);
+                }
             }
             for &(scale, a, b) in products {
-                each!(sum, [a, b] => (a * scale).mul_add(b, sum));
+                for w in 0..W {
+                    vectors!(at, w, a, b);
+                    sums[w] = (a * scale).mul_add(b, sums[w]);
+                }
             }
-        }
+            sums
+        }),
         Formula::Other(op, [a, b, c]) => match op {
-            Op::Binary(Binary::Max, ..) => each!(_old, [a, b] => a.max(b)),
-            Op::Binary(Binary::Min, ..) => each!(_old, [a, b] => a.min(b)),
-            Op::Binary(Binary::Div, ..) => each!(_old, [a, b] => a / b),
-            Op::Select(..) => each!(_old, [a, b, c] => a.simd_gt(zero).select(b, c)),
-            Op::Unary(Unary::Abs, _) => each!(_old, [a] => a.max(-a)),
-            Op::Unary(Unary::Sqrt, _) => each!(_old, [a] => a.sqrt()),
-            Op::Unary(Unary::Exp, _) => {
-                each!(_old, [a] => T::Lanes::<S>::from_fn(simd, |lane| T::of(a[lane].into().exp())))
-            }
+            Op::Binary(Binary::Max, ..) => each!([a, b] => a.max(b)),
+            Op::Binary(Binary::Min, ..) => each!([a, b] => a.min(b)),
+            Op::Binary(Binary::Div, ..) => each!([a, b] => a / b),
+            Op::Select(..) => each!([a, b, c] => a.simd_gt(zero).select(b, c)),
+            Op::Unary(Unary::Abs, _) => each!([a] => a.max(-a)),
+            Op::Unary(Unary::Sqrt, _) => each!([a] => a.sqrt()),
+            Op::Unary(Unary::Exp, _) => each!([a] => T::Lanes::<S>::from_fn(simd, |lane| T::of(a[lane].into().exp()))),
             _ => unreachable!("every other step is a sum, or reads a node"),
         },
-    }
-    for w in 0..W {
-        // SAFETY: the caller's promise.
-        unsafe { store(to.add(at + w * lanes), values[w]) };
     }
 }

@@ -116,8 +116,15 @@ pub fn product<S: Simd, V: SimdFloat<S>, const N: usize, const ODD: bool>(
 pub trait Loops<T>: Send + Sync {
     fn lanes(&self) -> usize;
     unsafe fn execute(&self, formula: &pointwise::Formula<T>, to: *mut T, length: usize);
-    unsafe fn pencil(&self, pencil: &pencil::Pencil<T>, input: *const T, result: *mut T, ahead: &mut Ahead);
-    unsafe fn batches(&self, batches: &batch::Batches<T>, input: &[T], result: &mut [T], ahead: &mut Ahead);
+    unsafe fn pencil(
+        &self,
+        pencil: &pencil::Pencil<T>,
+        input: *const T,
+        result: *mut T,
+        carries: [*mut T; 2],
+        ahead: &mut Ahead,
+    );
+    unsafe fn batches(&self, batches: &batch::Batches<T>, input: [&[T]; 2], result: [&mut [T]; 2], ahead: &mut Ahead);
 }
 
 struct Compiled<S, const N: usize>(S);
@@ -132,15 +139,22 @@ impl<T: Scalar, S: Simd, const N: usize> Loops<T> for Compiled<S, N> {
         unsafe { pointwise::execute(self.0, formula, to, length) }
     }
 
-    unsafe fn pencil(&self, pencil: &pencil::Pencil<T>, input: *const T, result: *mut T, ahead: &mut Ahead) {
+    unsafe fn pencil(
+        &self,
+        pencil: &pencil::Pencil<T>,
+        input: *const T,
+        result: *mut T,
+        carries: [*mut T; 2],
+        ahead: &mut Ahead,
+    ) {
         self.0.vectorize(
             // SAFETY: the caller's promise.
             #[inline(always)]
-            || unsafe { pencil::apply::<T, S, N>(self.0, pencil, input, result, ahead) },
+            || unsafe { pencil::apply::<T, S, N>(self.0, pencil, input, result, carries, ahead) },
         );
     }
 
-    unsafe fn batches(&self, batches: &batch::Batches<T>, input: &[T], result: &mut [T], ahead: &mut Ahead) {
+    unsafe fn batches(&self, batches: &batch::Batches<T>, input: [&[T]; 2], result: [&mut [T]; 2], ahead: &mut Ahead) {
         self.0.vectorize(
             // SAFETY: the caller's promise.
             #[inline(always)]

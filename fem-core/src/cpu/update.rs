@@ -13,7 +13,7 @@ use crate::Field;
 use crate::pass::{Coefficient, Op, PAGE, Program, Reduction};
 
 /// The most nodes in a run.
-pub const RUN: usize = 1024;
+pub const RUN: usize = 2048;
 /// The fewest nodes that an instruction can work on.
 const LEAST: usize = 2 * MAX_LANES;
 /// The distance between buffers. It is no power of two, so that they fall in different cache sets.
@@ -104,6 +104,8 @@ pub struct Updater<'a, T> {
     /// [`PITCH`] values for each step.
     buffers: *mut T,
     sources: Vec<(usize, Source<'a, T>)>,
+    /// For each instruction, the field to which it can write at once, because no later one needs its old values.
+    outputs: Vec<Option<*mut T>>,
     stores: Vec<(usize, *mut T)>,
     operands: Vec<*const T>,
     changed: Vec<bool>,
@@ -127,8 +129,16 @@ impl<'a, T: Scalar> Updater<'a, T> {
             }
             _ => None,
         };
+        let output = |index: usize| {
+            let &(field, _) = program.stores.iter().find(|store| store.1 == job.instructions[index].0)?;
+            let needs =
+                |later: &(usize, Instruction<T>)| later.1.any_operand(|step| program.ops[step] == Op::Load(field));
+            let reduced = program.reductions.iter().any(|reduction| program.ops[reduction.1] == Op::Load(field));
+            (!reduced && !job.instructions[index + 1..].iter().any(needs)).then(|| job.pointer(field))
+        };
         Self {
             job,
+            outputs: (0..job.instructions.len()).map(output).collect(),
             buffers,
             sources: program.ops.iter().enumerate().filter_map(source).collect(),
             stores: program.stores.iter().map(|&(field, step)| (step, job.pointer(field))).collect(),
@@ -172,15 +182,17 @@ impl<'a, T: Scalar> Updater<'a, T> {
             };
             // A short run is padded by what its buffers happen to hold. And a store must not change the values
             // that a later store of the same run copies.
-            if (length < LEAST || self.stores.iter().any(|store| store.0 == *step)) && values != buffer.as_ptr() {
+            let moved = matches!(source, Source::Field(_)) && self.stores.iter().any(|store| store.0 == *step);
+            if (length < LEAST || moved) && values != buffer.as_ptr() {
                 // SAFETY: the source is valid for the run.
                 buffer.copy_from_slice(unsafe { std::slice::from_raw_parts(values, length) });
                 values = buffer.as_ptr();
             }
             (self.operands[*step], self.changed[*step]) = (values, changed);
         }
-        for (step, instruction) in &self.job.instructions {
-            self.changed[*step] = fresh || instruction.any_operand(|operand| self.changed[operand]);
+        for ((step, instruction), output) in self.job.instructions.iter().zip(&self.outputs) {
+            let output = output.filter(|_| length >= LEAST);
+            self.changed[*step] = fresh || output.is_some() || instruction.any_operand(|operand| self.changed[operand]);
             if !self.changed[*step] {
                 continue;
             }
@@ -203,8 +215,10 @@ impl<'a, T: Scalar> Updater<'a, T> {
                     Formula::Other(*op, std::array::from_fn(|_| operands.next().unwrap_or_default()))
                 }
             };
-            // SAFETY: the operands were set above or by earlier instructions, and none is this step's buffer.
-            unsafe { self.job.loops.execute(&formula, self.buffers.add(step * PITCH), length.max(LEAST)) };
+            let to = output.map_or(self.buffers.wrapping_add(step * PITCH), |field| field.wrapping_add(start));
+            // SAFETY: the operands were set above or by earlier instructions, and the run's nodes are this task's alone.
+            unsafe { self.job.loops.execute(&formula, to, length.max(LEAST)) };
+            self.operands[*step] = to;
         }
         for (result, &(reduction, step)) in self.results.iter_mut().zip(&self.job.program.reductions) {
             // SAFETY: the step's values are valid for the run.
@@ -212,8 +226,10 @@ impl<'a, T: Scalar> Updater<'a, T> {
             *result = reduction.combine(*result, reduce(reduction, values));
         }
         for &(step, field) in &self.stores {
-            // SAFETY: the values are in a buffer, and the run's nodes are this task's alone.
-            unsafe { self.job.loops.copy(self.operands[step], field.add(start), length) };
+            if self.operands[step] != field.wrapping_add(start) {
+                // SAFETY: the values are elsewhere, and the run's nodes are this task's alone.
+                unsafe { self.job.loops.copy(self.operands[step], field.add(start), length) };
+            }
         }
     }
 }

@@ -52,16 +52,6 @@ impl Patch {
     pub fn finished(&self) -> usize {
         self.interior[0].len() + self.interior[1].len()
     }
-
-    /// Where a node is among the interior ones.
-    #[inline]
-    pub fn place(&self, node: usize) -> Option<usize> {
-        let [inside, between] = &self.interior;
-        match inside.contains(&node) {
-            true => Some(node - inside.start),
-            false => between.contains(&node).then(|| inside.len() + node - between.start),
-        }
-    }
 }
 
 /// The numbers of each cell's nodes.
