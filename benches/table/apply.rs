@@ -6,7 +6,7 @@ use std::time::Instant;
 use fem_core::{Backend, Cartesian, CellValues, Device, Operator, Precision, Program, Reduction, Space};
 use rayon::prelude::*;
 
-use crate::work::{Cells, cube};
+use crate::work::{Cells, cells_along, cube};
 
 /// The best time of a pass, over batches of runs that last a few milliseconds each.
 fn best_time(backend: &mut dyn Backend, program: Program) -> f64 {
@@ -24,7 +24,7 @@ fn best_time(backend: &mut dyn Backend, program: Program) -> f64 {
 
 /// Nodes a second for an apply in double precision, and bytes a second, read and written, for a copy.
 pub fn rates(device: &dyn Device, cells: Cells, degree: usize, nodes: f64) -> [f64; 2] {
-    let side = (nodes.cbrt() / degree as f64) as usize;
+    let side = cells_along(degree, nodes);
     let space = match cells {
         Cells::Box => Space::on_box(
             Cartesian::new([(); 3].map(|()| (0..=side).map(|i| i as f64 / side as f64).collect())).unwrap(),

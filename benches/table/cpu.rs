@@ -3,8 +3,10 @@
 use std::process::Command;
 
 use fem_core::Cpu;
+use sonofem::case::Grid;
 use sonofem::case::Precision::{F32, F64};
 
+use crate::command::Workshop;
 use crate::work::{Cells, Work};
 use crate::{apply, head};
 
@@ -13,7 +15,7 @@ const NODES: f64 = 2.1e6;
 /// libCEED's nodes a second on one core, if `SONOFEM_BP5` names a driver for its benchmark problem 5. The driver takes
 /// a back end, a degree, the cells along a side and a number of repeats, and prints millions of nodes a second last.
 fn peer(degree: usize) -> Option<f64> {
-    let (driver, side) = (std::env::var_os("SONOFEM_BP5")?, ((NODES.cbrt() - 1.0) / degree as f64).round());
+    let (driver, side) = (std::env::var_os("SONOFEM_BP5")?, crate::work::cells_along(degree, NODES));
     let output = Command::new(driver)
         .args(["/cpu/self/xsmm/blocked", &degree.to_string(), &side.to_string(), "10"])
         .output()
@@ -46,19 +48,24 @@ pub fn one_core() {
     }
 }
 
+/// The first run of each work is long enough to check. The timed ones are short, and must agree to the last bit.
 pub fn threads() {
     head("work, degree 6 | M nodes | threads | M/s | over one thread | fewest GB/s moved | GB/s of a copy");
     let cores = rayon::current_num_threads();
     // Many cores get a problem that their caches cannot hold.
     let nodes = NODES * (cores as f64 / 4.0).max(1.0);
-    for (cells, precision) in [(Cells::Trilinear, F64), (Cells::Box, F32)] {
-        let (work, mut alone) = (Work { degree: 6, ..Work::new(cells, precision, false, nodes, 350) }, None);
-        for threads in std::collections::BTreeSet::from([1, cores.min(2), cores]) {
-            let report = work.run(&["--device", "cpu", "--threads", &threads.to_string()]).0;
+    for (cells, precision, steps) in [(Cells::Trilinear, F64, 60), (Cells::Box, F32, 120)] {
+        let (work, mut alone) = (Work { degree: 6, ..Work::new(cells, precision, false, nodes, steps) }, None);
+        Work { nodes: NODES / 2.0, steps: 400, ..work }.run(&["--device", "cpu"]);
+        let workshop = Workshop::new();
+        let case = work.case(&workshop).0.grid(Grid::new("point", [0.0; 3], [0.0; 3], 1.0));
+        for threads in std::collections::BTreeSet::from([1, cores]) {
+            let report = workshop.run(&case, &["--device", "cpu", "--threads", &threads.to_string()]);
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             let (rate, copy) = (report.rate(), pool.install(|| apply::rates(&Cpu, Cells::Box, 6, 4.0 * nodes))[1]);
-            let (size, gain, moved) =
-                (report.number("/nodes") / 1e6, rate / *alone.get_or_insert(rate), rate * work.bytes() / 1e9);
+            let (first_rate, first_peak) = *alone.get_or_insert((rate, report.number("/peak/pressure")));
+            assert_eq!(report.number("/peak/pressure"), first_peak);
+            let (size, gain, moved) = (report.number("/nodes") / 1e6, rate / first_rate, rate * work.bytes() / 1e9);
             println!(
                 "| {work} | {size:.1} | {threads} | {:.0} | {gain:.2} | {moved:.1} | {:.1} |",
                 rate / 1e6,

@@ -91,7 +91,9 @@ pub fn degrees() {
     }
 }
 
-pub fn shapes() {
+pub fn shapes(device: &dyn Device) {
+    let launch = 125.0 / apply::rates(device, Cells::Box, 2, 125.0)[0];
+    println!("A pass over a few nodes takes {:.1} microseconds, and a step has two.\n", 1e6 * launch);
     head("box, f32 linear RK4, degree 6 | M nodes | G/s | microseconds a step");
     let cube = Work { degree: 6, ..Work::new(Cells::Box, F32, false, NODES, 600) };
     let row = |name: &str, report: crate::command::Report| {

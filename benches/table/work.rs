@@ -29,10 +29,15 @@ impl fmt::Display for Cells {
     }
 }
 
+/// The cells along the side of a cube with about `nodes` nodes: an even number.
+pub fn cells_along(degree: usize, nodes: f64) -> usize {
+    2 * ((nodes.cbrt() - 1.0) / (2 * degree) as f64).round() as usize
+}
+
 /// The unit cube with about `nodes` nodes, smoothly distorted inside, and with its cells, their axes and its vertices
 /// shuffled.
 pub fn cube(cells: Cells, degree: usize, nodes: f64) -> Mesh {
-    let side = ((nodes.cbrt() - 1.0) / degree as f64).round() as usize;
+    let side = cells_along(degree, nodes);
     let distort = |x: [f64; 3]| {
         let bump = 0.03 * x.map(|x| (TAU * x).sin()).iter().product::<f64>();
         [x[0] + bump, x[1] + 0.7 * bump, x[2] - 0.5 * bump]

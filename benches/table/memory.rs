@@ -1,0 +1,39 @@
+//! Measures memory, as the fall in what a device has free while the command runs.
+
+use std::time::Duration;
+
+use fem_core::Device;
+use sonofem::case::Precision::{F32, F64};
+use sonofem::case::{Axis, Grid, Material, Region};
+
+use crate::command::Workshop;
+use crate::head;
+use crate::work::{Cells, Work};
+
+pub fn table(device: &dyn Device, name: &str, nodes: f64) {
+    head("work, two materials | degree | M nodes | bytes a node");
+    for (cells, precision, westervelt, degree) in [(Cells::Box, F32, false, 6), (Cells::Trilinear, F64, true, 4)] {
+        let (workshop, work) = (Workshop::new(), Work { degree, ..Work::new(cells, precision, westervelt, nodes, 3) });
+        let (case, [x, y, _]) = work.case(&workshop);
+        // The distorted cube has flat cell faces across its middle.
+        let second = Material { sound_speed: 1600.0, density: 1100.0, ..case.materials["water"].clone() };
+        let case = case.material("second", second).region(Region::slab(
+            "second",
+            Axis::Z,
+            if cells == Cells::Box { 0.03 } else { x },
+            10.0,
+        ));
+        let case = case.grid(Grid::new("axis", [x, y, 0.0], [x, y, 0.03], 1e-3));
+        let (before, mut least) = (device.free_memory().unwrap(), u64::MAX);
+        let report = std::thread::scope(|scope| {
+            let run = scope.spawn(|| workshop.run(&case, &["--device", name]));
+            while !run.is_finished() {
+                least = least.min(device.free_memory().unwrap());
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            run.join().unwrap()
+        });
+        let nodes = report.number("/nodes");
+        println!("| {work} | {degree} | {:.1} | {:.0} |", nodes / 1e6, before.saturating_sub(least) as f64 / nodes);
+    }
+}
