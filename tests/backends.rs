@@ -22,7 +22,7 @@ fn noise(random: &mut Rng, count: usize) -> Vec<f64> {
 }
 
 /// A graded box with layered coefficients and about the given numbers of nodes.
-fn boxed(degree: usize, nodes: [usize; 3], random: &mut Rng) -> Arc<Operator> {
+fn layered(degree: usize, nodes: [usize; 3], random: &mut Rng) -> Operator {
     let planes = nodes.map(|n| {
         noise(random, n.div_ceil(degree) + 1).iter().scan(0.0, |x, h| Some(*x + h).inspect(|next| *x = *next)).collect()
     });
@@ -32,7 +32,17 @@ fn boxed(degree: usize, nodes: [usize; 3], random: &mut Rng) -> Arc<Operator> {
         CellValues::Layers(axis, noise(random, cells.shape()[axis]))
     };
     let (diffusion, density) = (layers(), layers());
-    Arc::new(Operator::with_mass(Arc::new(Space::on_box(cells, degree).unwrap()), diffusion, density).unwrap())
+    Operator::with_mass(Arc::new(Space::on_box(cells, degree).unwrap()), diffusion, density).unwrap()
+}
+
+fn boxed(degree: usize, nodes: [usize; 3], random: &mut Rng) -> Arc<Operator> {
+    Arc::new(layered(degree, nodes, random))
+}
+
+fn modulated(degree: usize, nodes: [usize; 3], random: &mut Rng) -> Arc<Operator> {
+    let operator = layered(degree, nodes, random);
+    let [diffusion, inverse_density] = [(); 2].map(|()| noise(random, operator.space().nodes()));
+    Arc::new(operator.modulated(diffusion, Coefficient::nodal(inverse_density)).unwrap())
 }
 
 fn curved(cells: [usize; 3], order: usize) -> Mesh {
@@ -52,6 +62,8 @@ fn operators(degree: usize) -> Vec<Arc<Operator>> {
         boxed(degree, [70, 33, 25], random),
         boxed(degree, [1, 9, 40], random),
         boxed(degree, [1, 1, 1], random),
+        modulated(degree, [70, 20, 33], random),
+        modulated(degree, [1, 1, 1], random),
         general(degree, &generate::jittered([side, side + 1, side + 2], 0.2, 1).unwrap(), random),
         general(degree, &curved([side, 3, side], 2), random),
         general(degree, &curved([2, 3, side], 3), random),
@@ -231,16 +243,16 @@ fn every_cuda_kernel_compiles() {
         let random = &mut Rng::with_seed(0);
         let meshes = [generate::jittered([2; 3], 0.1, 0).unwrap(), curved([2; 3], 2), curved([2; 3], 3)]
             .map(|mesh| general(degree, &mesh, random));
-        for (kind, operator) in [boxed(degree, [9; 3], random)].iter().chain(&meshes).enumerate() {
+        for (kind, operator) in
+            [boxed(degree, [9; 3], random), modulated(degree, [70, 9, 9], random)].iter().chain(&meshes).enumerate()
+        {
             let mut backend = Reference.load(operator.clone(), Precision::F64)?;
             let [one, two, none] = programs(operator, [(); 4].map(|()| backend.nodal().unwrap()));
             let all = [Some(&one), Some(&two), Some(&none), None];
             // Each sweep in both precisions, on the oldest architecture and on the one it is tuned for.
             for (index, program) in all.into_iter().take(if kind == 0 { 4 } else { 2 }).enumerate() {
                 let (precision, architecture) = (PRECISIONS[(index + degree) % 2], [75, 90][(kind + degree / 2) % 2]);
-                assert!(
-                    fem_gpu::machine_code(operator.space(), precision, program, architecture)?.starts_with(b"\x7fELF")
-                );
+                assert!(fem_gpu::machine_code(operator, precision, program, architecture)?.starts_with(b"\x7fELF"));
             }
         }
         Ok(())

@@ -128,12 +128,12 @@ impl Basis {
     }
 }
 
-/// Applies one matrix along each axis of a cube of `n`^3 values, first axis fastest. The matrices have `n` columns
-/// and are stored by rows; the result has their numbers of rows as its shape.
-pub fn contract(matrices: [&[f64]; 3], n: usize, values: &[f64]) -> Vec<f64> {
+/// Applies one matrix along each axis of an array of the given shape, first axis fastest. The matrices are stored by
+/// rows, and the result has their numbers of rows as its shape.
+pub fn contract(matrices: [&[f64]; 3], shape: [usize; 3], values: &[f64]) -> Vec<f64> {
     // Each stage contracts the slowest axis and keeps the others in place, so its inner loop is contiguous.
     let mut data = values.to_vec();
-    for (axis, inner) in [(2, n * n), (1, n), (0, 1)] {
+    for (axis, n, inner) in [(2, shape[2], shape[0] * shape[1]), (1, shape[1], shape[0]), (0, shape[0], 1)] {
         let rows = matrices[axis].len() / n;
         let mut next = vec![0.0; data.len() / n * rows];
         for (input, output) in data.chunks_exact(n * inner).zip(next.chunks_exact_mut(rows * inner)) {
@@ -171,7 +171,7 @@ mod tests {
         let cube: Vec<f64> = (0..125).map(|q| x[q % 5].powi(4) * x[q / 5 % 5] * x[q / 25].powi(2)).collect();
         let along =
             [basis.lagrange.derivatives(&[0.3]), basis.lagrange.values(&[0.5, 1.0]), basis.lagrange.values(&[0.9])];
-        let result = contract([&along[0], &along[1], &along[2]], 5, &cube);
+        let result = contract([&along[0], &along[1], &along[2]], [5; 3], &cube);
         for (value, y) in result.iter().zip([0.5, 1.0]) {
             assert!((value - 4.0 * 0.027 * y * 0.81).abs() < 1e-14);
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use crate::basis::Basis;
 use crate::pass::{Coefficient, Expr, Pass};
 use crate::space::{CellValues, Layout, Space};
 use crate::vector::{Point, dot, norm, unravel};
@@ -18,6 +19,8 @@ pub struct Operator {
     density: Option<CellValues<f64>>,
     /// Their product is `M^-1`.
     inverse_mass: Vec<Coefficient>,
+    /// On a box, a factor of `b` at each node.
+    modulation: Option<Vec<f64>>,
 }
 
 /// One axis of the box operator, which is the sum over the axes of
@@ -37,7 +40,7 @@ impl Operator {
     /// `K` for the coefficient `b = diffusion`.
     pub fn stiffness(space: Arc<Space>, diffusion: CellValues<f64>) -> Result<Self> {
         check(&space, &diffusion)?;
-        Ok(Self { space, diffusion, density: None, inverse_mass: Vec::new() })
+        Ok(Self { space, diffusion, density: None, inverse_mass: Vec::new(), modulation: None })
     }
 
     /// `M^-1 K` for the coefficient `b = diffusion`, where `M` is the lumped mass for `density`.
@@ -54,7 +57,29 @@ impl Operator {
                 .collect(),
             Layout::General { .. } => vec![Coefficient::nodal(invert(space.mass(|cell| density.at(&space, cell))))],
         };
-        Ok(Self { space, diffusion, density: Some(density), inverse_mass })
+        Ok(Self { space, diffusion, density: Some(density), inverse_mass, modulation: None })
+    }
+
+    /// For a box and an operator with a mass: multiplies `b`, and divides the density, by a positive factor at each
+    /// node. This is how a medium that ignores the cells comes in.
+    pub fn modulated(mut self, diffusion: Vec<f64>, inverse_density: Coefficient) -> Result<Self> {
+        let positive = |values: &[f64]| values.par_iter().all(|value| value.is_finite() && *value > 0.0);
+        if self.inverse_mass.len() != 3
+            || diffusion.len() != self.space.nodes()
+            || !positive(&diffusion)
+            || !positive(inverse_density.values())
+        {
+            return Err(Error::Invalid(
+                "an operator with a mass, on a box, can be modulated once by positive factors at its nodes".into(),
+            ));
+        }
+        self.inverse_mass.push(inverse_density);
+        Ok(Self { modulation: Some(diffusion), ..self })
+    }
+
+    /// The factor of `b` at each node, if there is one.
+    pub fn modulation(&self) -> Option<&[f64]> {
+        self.modulation.as_deref()
     }
 
     /// The space.
@@ -74,11 +99,12 @@ impl Operator {
 
     /// The operator's result for a field, in a pass.
     pub fn apply<'a>(&self, pass: &'a Pass, field: Field) -> Expr<'a> {
-        match self.space.layout() {
-            // The box's sweep has the mass in its line factors.
-            Layout::Box { .. } => pass.sweep(field),
-            Layout::General { .. } => self.inverse_mass(pass) * pass.sweep(field),
-        }
+        // A box's sweep has the three lines of the mass in its factors.
+        let swept = if self.space.strides().is_some() { 3 } else { 0 };
+        self.inverse_mass
+            .iter()
+            .skip(swept)
+            .fold(pass.sweep(field), |product, factor| pass.coefficient(factor) * product)
     }
 
     /// `M^-1` in a pass; 1 for an operator without a mass.
@@ -180,6 +206,13 @@ pub fn even_odd(n: usize, entry: impl Fn(usize, usize) -> f64) -> [Vec<f64>; 2] 
         let sign = [1.0, -1.0][part];
         (0..half * half).map(|e| (entry(e / half, e % half) + sign * entry(e / half, n - 1 - e % half)) / 2.0).collect()
     })
+}
+
+/// The halves, as from [`even_odd`], of the derivative and of its transpose. The transpose has the quadrature weights
+/// taken in if it is `weighted`.
+pub fn derivative_halves(basis: &Basis, weighted: bool) -> [[Vec<f64>; 2]; 2] {
+    let (n, weight) = (basis.size(), |q: usize| if weighted { basis.rule.weights[q] } else { 1.0 });
+    [even_odd(n, |q, i| basis.derivative[q * n + i]), even_odd(n, |i, q| weight(q) * basis.derivative[q * n + i])]
 }
 
 /// The halves, as from [`even_odd`], of the reference stiffness, balanced for `precision`.

@@ -52,8 +52,10 @@ fn sweep(operator: &Operator, u: &[f64]) -> Vec<f64> {
                 (nodes[ravel(other, [n; 3])] as usize, cofactors[axis].map(|x| x * slope / determinant))
             });
             let gradient = gradients.clone().fold([0.0; 3], |sum, (node, shape)| add_scaled(sum, u[node], shape));
-            let weight =
-                at.map(|i| basis.rule.weights[i]).iter().product::<f64>() * determinant * operator.diffusion(cell);
+            let weight = at.map(|i| basis.rule.weights[i]).iter().product::<f64>()
+                * determinant
+                * operator.diffusion(cell)
+                * operator.modulation().map_or(1.0, |factors| factors[nodes[q] as usize]);
             gradients.for_each(|(node, shape)| result[node] += weight * dot(gradient, shape));
         }
     }

@@ -15,6 +15,7 @@ struct Axis {
 
 struct Sweep {
   Axis x, y, z;
+  const Real* factors;  // at each node, if MODULATED
   unsigned nx, ny, nz, layers, downwards;
 };
 
@@ -23,8 +24,11 @@ struct Tile {
   Real top[THREADS];
 };
 
+// Of two tiles, one is filled while the other is used. A second pair holds the factors.
+constexpr int TILES = MODULATED ? 4 : 2;
+
 struct Shared {
-  Tile tiles[2];  // one is filled while the other is used
+  Tile tiles[TILES];
   Real along_x[P][TY][TX | 1], along_y[P][TY][TX];
 };
 
@@ -43,15 +47,37 @@ INLINE void finish_copies() {
 #endif
 }
 
+// The reference stiffness of a cell's line of values, which has `factors` at every STRIDE.
+template <int STRIDE> INLINE void stiffness(const Real* u, const Real* factors, Real* rows) {
+  if constexpr (MODULATED) {
+    product<true>(DERIVATIVE, u, rows);
+    UNROLL for (int m = 0; m < N; m++) rows[m] *= factors[m * STRIDE];
+    product<true>(TRANSPOSED, rows, rows);
+  } else {
+    product<false>(STIFFNESS, u, rows);
+  }
+}
+
+// Its last row alone.
+template <int STRIDE> INLINE Real last_row(const Real* u, const Real* factors) {
+  Real rows[N];
+  if constexpr (MODULATED) {
+    stiffness<STRIDE>(u, factors, rows);
+  } else {
+    rows[P] = FACE[P] * u[P];
+    UNROLL for (int m = 1; m < N; m++) rows[P] += FACE[P - m] * u[P - m];
+  }
+  return rows[P];
+}
+
 // The first P rows of the stiffness along the line of a cell that starts at `at`, with the share of the cell below.
-template <int STRIDE, int OUT> INLINE void line(const Real* at, Real own, Real below, Real* result) {
-  Real u[N], rows[N];
-  UNROLL for (int m = 0; m < N; m++) u[m] = at[m * STRIDE];
-  Real face = FACE[P] * u[0];
-  UNROLL for (int m = 1; m < N; m++) face += FACE[P - m] * at[-m * STRIDE];
-  product<false>(STIFFNESS, u, rows);
-  result[0] = own * rows[0] + below * face;
-  UNROLL for (int m = 1; m < P; m++) result[m * OUT] = own * rows[m];
+template <int STRIDE, int OUT> INLINE void line(const Real* at, const Real* factors, const Real* scales, Real* result) {
+  Real u[P + N], rows[N];
+  UNROLL for (int m = -P; m < N; m++) u[P + m] = at[m * STRIDE];
+  const Real face = __ldg(scales) * last_row<STRIDE>(u, factors - P * STRIDE), scale = __ldg(scales + 1);
+  stiffness<STRIDE>(u + P, factors, rows);
+  result[0] = scale * rows[0] + face;
+  UNROLL for (int m = 1; m < P; m++) result[m * OUT] = scale * rows[m];
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
@@ -76,25 +102,26 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
     const unsigned halo_x = tile_x * TX + dx, halo_y = tile_y * TY + dy;
     halo_from[s] = halo_y * sweep.nx + halo_x;
     halo_to[s] = h < HALO && halo_x < sweep.nx && halo_y < sweep.ny ? (dy + P) * PITCH + dx + P : -1;
-    UNROLL for (int k = 0; k < 2 * P; k++) {
+    UNROLL for (int k = 0; k < TILES * P; k++) {
       if (h < HALO && halo_to[s] < 0) shared.tiles[k / P].planes[k % P][(dy + P) * PITCH + dx + P] = 0;
     }
   }
   const int own = (ty + P) * PITCH + tx + P;
-  UNROLL for (int k = 0; k < 2 * P; k++) {
+  UNROLL for (int k = 0; k < TILES * P; k++) {
     if (!inside) shared.tiles[k / P].planes[k % P][own] = 0;
   }
 
   // This thread's lines along x and along y.
   const int x_row = t % TY, x_plane = t / TY % P, x_cell = t / (TY * P), y_plane = ty % P, y_cell = ty / P;
+  const int x_start = (x_row + P) * PITCH + (x_cell + 1) * P, y_start = (y_cell + 1) * P * PITCH + tx + P;
   const Real *x_scale = sweep.x.scale + tile_x * CX + x_cell, *y_scale = sweep.y.scale + tile_y * CY + y_cell;
   const Real across_x = __ldg(sweep.x.across + x), across_y = __ldg(sweep.y.across + y);
   const Real of_x = __ldg(sweep.x.along + x) * across_y, of_y = __ldg(sweep.y.along + y) * across_x, of_z = across_x * across_y;
 
   const int last = (sweep.nz - 1) / P, begin = (sweep.downwards ? gridDim.y - 1 - blockIdx.y : blockIdx.y) * sweep.layers, end = min(begin + sweep.layers, last + 1);
-  // Starts to copy one input's tile for a layer. The last layer has one plane, which stands in for the others.
-  const auto fetch = [&](int layer, int c, Tile& tile) {
-    const Real* from = input(pass, c) + layer * P * plane;
+  // Starts to copy a field's tile for a layer. The last layer has one plane, which stands in for the others.
+  const auto fetch = [&](int layer, const Real* from, Tile& tile) {
+    from += layer * P * plane;
     const unsigned step = layer < last ? plane : 0;
     if (inside) {
       UNROLL for (int k = 0; k < N; k++) copy(k < P ? &tile.planes[k][own] : &tile.top[t], from + (k * step + column));
@@ -105,11 +132,19 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
       }
     }
   };
-  fetch(begin, 0, shared.tiles[0]);
-  Real carry[INPUTS] = {};
+  const auto start_layer = [&](int layer) {
+    fetch(layer, input(pass, 0), shared.tiles[INPUTS * (layer - begin) % 2]);
+    if constexpr (MODULATED) fetch(layer, sweep.factors, shared.tiles[TILES - 2 + (layer - begin) % 2]);
+  };
+  start_layer(begin);
+  Real carry[INPUTS];
   UNROLL for (int c = 0; c < INPUTS; c++) {
-    UNROLL for (int m = 0; m < N; m++) carry[c] += FACE[P - m] * __ldg(input(pass, c) + (max(begin * P - m, 0) * plane + column));
-    carry[c] *= __ldg(sweep.z.scale + begin);
+    Real u[N], factors[N];
+    UNROLL for (int k = 0; k < N; k++) {
+      const unsigned node = max((begin - 1) * P + k, 0) * plane + column;
+      u[k] = __ldg(input(pass, c) + node), factors[k] = MODULATED ? __ldg(sweep.factors + node) : 0;
+    }
+    carry[c] = __ldg(sweep.z.scale + begin) * last_row<1>(u, factors);
   }
 
   for (int layer = begin; layer < end; layer++) {
@@ -118,25 +153,28 @@ run(const __grid_constant__ Pass pass, const __grid_constant__ Sweep sweep) {
     Loaded loaded[P];
     UNROLL for (int c = 0; c < INPUTS; c++) {
       const int turn = (INPUTS * (layer - begin) + c) % 2;
-      const Tile& tile = shared.tiles[turn];
+      const Tile &tile = shared.tiles[turn], &factors = shared.tiles[TILES - 2 + (layer - begin) % 2];
       finish_copies();
       __syncthreads();
       if (c + 1 < INPUTS) {
-        fetch(layer, c + 1, shared.tiles[1 - turn]);
+        fetch(layer, input(pass, c + 1), shared.tiles[1 - turn]);
       } else if (layer + 1 < end) {
-        fetch(layer + 1, 0, shared.tiles[1 - turn]);
+        start_layer(layer + 1);
       }
       if (c == INPUTS - 1) {
         UNROLL for (int k = 0; k < P; k++) loaded[k] = load(pass, bottom + k * step + column);
       }
       // The threads of a row share out the planes of the next layer.
       if (c == 0 && layer + 1 < min(end, last)) prefetch_loads(pass, bottom + (P + tx % P) * plane + column);
-      line<1, 1>(&tile.planes[x_plane][(x_row + P) * PITCH + (x_cell + 1) * P], __ldg(x_scale + 1), __ldg(x_scale), &shared.along_x[x_plane][x_row][x_cell * P]);
-      line<PITCH, TX>(&tile.planes[y_plane][(y_cell + 1) * P * PITCH + tx + P], __ldg(y_scale + 1), __ldg(y_scale), &shared.along_y[y_plane][y_cell * P][tx]);
+      line<1, 1>(&tile.planes[x_plane][x_start], &factors.planes[x_plane][x_start], x_scale, &shared.along_x[x_plane][x_row][x_cell * P]);
+      line<PITCH, TX>(&tile.planes[y_plane][y_start], &factors.planes[y_plane][y_start], y_scale, &shared.along_y[y_plane][y_cell * P][tx]);
       __syncthreads();
-      Real along_z[N];
-      UNROLL for (int k = 0; k < N; k++) u[c][k] = k < P ? tile.planes[k][own] : tile.top[t];
-      product<false>(STIFFNESS, u[c], along_z);
+      Real along_z[N], column_factors[N];
+      UNROLL for (int k = 0; k < N; k++) {
+        u[c][k] = k < P ? tile.planes[k][own] : tile.top[t];
+        column_factors[k] = k < P ? factors.planes[k][own] : factors.top[t];
+      }
+      stiffness<1>(u[c], column_factors, along_z);
       const Real scale = __ldg(sweep.z.scale + layer + 1);
       UNROLL for (int k = 0; k < P; k++) {
         const Real flat = of_x * shared.along_x[k][ty][tx] + of_y * shared.along_y[k][ty][tx];

@@ -26,10 +26,13 @@ pub enum Design {
 }
 
 impl Design {
-    pub fn new(space: &Space, precision: Precision, program: &Program, shared_limit: usize) -> Self {
+    pub fn new(operator: &Operator, precision: Precision, program: &Program, shared_limit: usize) -> Self {
+        let (space, modulated) = (operator.space(), operator.modulation().is_some());
         match (program.inputs.len(), space.layout()) {
             (0, _) => Self::Pointwise,
-            (_, Layout::Box { .. }) => Self::Box(Tile::new(space.degree(), precision, shape(space)[0], shared_limit)),
+            (_, Layout::Box { .. }) => {
+                Self::Box(Tile::new(space.degree(), precision, shape(space)[0], modulated, shared_limit))
+            }
             (_, Layout::General { mesh, .. }) => {
                 Self::General(Split::new(space.degree(), precision, program, mesh.order(), shared_limit))
             }
@@ -89,7 +92,11 @@ impl Engine {
         let gather = queue.module(source::preamble(operator.space(), queue.precision) + gather::SOURCE);
         let sweep = match (operator.space().layout(), operator.box_axes()) {
             (Layout::General { mesh, dofmap }, _) => Sweep::Cells(CellSweep::new(&queue, &operator, mesh, dofmap)?),
-            (_, axes) => Sweep::Box(BoxSweep::new(&queue, &axes.expect("a box has axes"))?),
+            (_, axes) => Sweep::Box(BoxSweep::new(
+                &queue,
+                &axes.expect("a box has axes"),
+                operator.modulation().unwrap_or_default(),
+            )?),
         };
         let (fields, coefficients, partial) = (Fields::default(), HashMap::new(), queue.zeros(0)?);
         Ok(Self {
@@ -167,7 +174,7 @@ impl Backend for Engine {
     fn compile(&mut self, program: Program) -> Result<Kernel> {
         let (space, precision) = (self.operator.space().clone(), self.queue.precision);
         program.checked_length(space.nodes())?;
-        let design = Design::new(&space, precision, &program, self.queue.shared_limit);
+        let design = Design::new(&self.operator, precision, &program, self.queue.shared_limit);
         let module = self.queue.module(design.source(&space, precision, &program));
         let coefficients = program
             .coefficients

@@ -14,7 +14,7 @@ mod tiles;
 use std::sync::Arc;
 
 use cudarc::driver::CudaContext;
-use fem_core::{Backend, Device, Error, Operator, Precision, Program, Result, Space};
+use fem_core::{Backend, Device, Error, Operator, Precision, Program, Result};
 
 use crate::driver::{Queue, fault};
 use crate::engine::{Design, Engine};
@@ -57,18 +57,19 @@ impl Device for Gpu {
     }
 }
 
-/// The machine code that runs a program on a space, or that interpolates if there is no program, for the compute
+/// The machine code that runs a program with an operator, or that interpolates if there is no program, for the compute
 /// capability `architecture` (90 for an H100). It needs NVRTC but no GPU.
 pub fn machine_code(
-    space: &Space,
+    operator: &Operator,
     precision: Precision,
     program: Option<&Program>,
     architecture: u32,
 ) -> Result<Vec<u8>> {
     nvrtc::check()?;
+    let space = operator.space();
     let shared_limit = if architecture >= 90 { 227 << 10 } else { 64 << 10 };
     let source = match program {
-        Some(program) => Design::new(space, precision, program, shared_limit).source(space, precision, program),
+        Some(program) => Design::new(operator, precision, program, shared_limit).source(space, precision, program),
         None => source::preamble(space, precision) + gather::SOURCE,
     };
     nvrtc::compile(&source, architecture)

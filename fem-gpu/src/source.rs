@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use fem_core::operator::{balance, even_odd, stiffness_halves};
+use fem_core::operator::{balance, derivative_halves, stiffness_halves};
 use fem_core::pass::{Binary, Op, PAGE, Unary};
 use fem_core::{Coefficient, Precision, Program, Reduction, Space};
 
@@ -11,13 +11,15 @@ pub fn preamble(space: &Space, precision: Precision) -> String {
     let (basis, n) = (space.basis(), space.basis().size());
     let mut face = basis.stiffness[basis.degree * n..].to_vec();
     balance(&mut face, precision);
+    // Only a box's lines take their weights from the matrix.
+    let [derivative, transposed] = derivative_halves(basis, space.strides().is_some()).map(|halves| halves.concat());
     let real = if precision == Precision::F32 { "float" } else { "double" };
     let mut source = format!("using Real = {real};\nconstexpr int P = {};\n", basis.degree);
     for (place, name, values) in [
         ("__constant__", "STIFFNESS", stiffness_halves(space, precision).concat()),
         ("__constant__", "FACE", face),
-        ("__constant__", "DERIVATIVE", even_odd(n, |i, j| basis.derivative[i * n + j]).concat()),
-        ("__constant__", "TRANSPOSED", even_odd(n, |i, j| basis.derivative[j * n + i]).concat()),
+        ("__constant__", "DERIVATIVE", derivative),
+        ("__constant__", "TRANSPOSED", transposed),
         ("__device__ const", "POINTS", basis.rule.points.clone()),
         ("__device__ const", "WEIGHTS", basis.rule.weights.clone()),
     ] {

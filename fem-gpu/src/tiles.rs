@@ -21,18 +21,20 @@ pub struct Tile {
     /// The blocks that should fit on a multiprocessor.
     residents: usize,
     bytes: usize,
+    modulated: bool,
 }
 
 impl Tile {
     /// For a box with `row` nodes along its fastest axis.
-    pub fn new(degree: usize, precision: Precision, row: usize, shared_limit: usize) -> Self {
+    pub fn new(degree: usize, precision: Precision, row: usize, modulated: bool, shared_limit: usize) -> Self {
         let [widest, rows, residents] = FASTEST[usize::from(precision == Precision::F64)][degree - 1];
         // As narrow as it can be without more tiles in a row.
         let cells = row.div_ceil(degree).div_ceil(row.div_ceil(degree * widest));
-        let mut tile = Self { degree, cells: [cells, rows], residents, bytes: precision.bytes() };
+        let mut tile = Self { degree, cells: [cells, rows], residents, bytes: precision.bytes(), modulated };
         while tile.shared() > shared_limit && tile.cells[0] > 1 {
             tile.cells[0] -= 1;
         }
+        tile.residents = residents.min(shared_limit / tile.shared()).max(1);
         tile
     }
 
@@ -44,11 +46,17 @@ impl Tile {
     fn shared(self) -> usize {
         let ([tx, ty], n) = (self.nodes(), self.degree + 1);
         let plane = ty * ((tx + n) | 1) + (n * ((tx + n) | 1)).next_multiple_of(32);
-        (2 * (self.degree * plane + tx * ty) + self.degree * ty * ((tx | 1) + tx)) * self.bytes
+        ((if self.modulated { 4 } else { 2 }) * (self.degree * plane + tx * ty) + self.degree * ty * ((tx | 1) + tx))
+            * self.bytes
     }
 
     pub fn source(self) -> String {
-        let constants = [("CX", self.cells[0]), ("CY", self.cells[1]), ("BLOCKS", self.residents)];
+        let constants = [
+            ("CX", self.cells[0]),
+            ("CY", self.cells[1]),
+            ("BLOCKS", self.residents),
+            ("MODULATED", self.modulated.into()),
+        ];
         defines(&constants) + include_str!("../kernels/box.cu")
     }
 }
@@ -56,14 +64,14 @@ impl Tile {
 /// The box operator on the device.
 pub struct BoxSweep {
     shape: [usize; 3],
-    /// `scale`, `along` and `across` for each axis.
+    /// `scale`, `along` and `across` for each axis, and then the modulation.
     lines: Vec<Buffer>,
     /// Sweeps take turns to go up and down, so that each starts with what the last one left in the cache.
     downwards: bool,
 }
 
 impl BoxSweep {
-    pub fn new(queue: &Queue, axes: &[BoxAxis; 3]) -> Result<Self> {
+    pub fn new(queue: &Queue, axes: &[BoxAxis; 3], modulation: &[f64]) -> Result<Self> {
         // A tile may overhang the box.
         let padded =
             |front: usize, values: &[f64]| queue.upload_reals(&[&vec![0.0; front], values, &[0.0; 128]].concat());
@@ -71,7 +79,7 @@ impl BoxSweep {
             axes.iter().flat_map(|axis| [padded(1, &axis.scale), padded(0, &axis.along), padded(0, &axis.across)]);
         Ok(Self {
             shape: axes.each_ref().map(|axis| axis.along.len()),
-            lines: lines.collect::<Result<_>>()?,
+            lines: lines.chain([queue.upload_reals(modulation)]).collect::<Result<_>>()?,
             downwards: false,
         })
     }

@@ -62,7 +62,8 @@ fn summit(cells: &Cells, cell: usize, parts: &[Vec<f64>; 2]) -> Option<Spot> {
         let lines: [Vec<f64>; 3] =
             from_fn(|d| (0..count).map(|i| (xi[d] + reach[d] * offset(i)).clamp(low[d], high[d])).collect());
         let [x, y, z] = lines.each_ref().map(|line| space.basis().lagrange.values(line));
-        let [real, imaginary] = values.each_ref().map(|values| contract([&x, &y, &z], space.basis().size(), values));
+        let [real, imaginary] =
+            values.each_ref().map(|values| contract([&x, &y, &z], [space.basis().size(); 3], values));
         let squares = real.iter().zip(&imaginary).map(|(a, b)| a * a + b * b);
         let (index, square) = squares.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
         (xi, pressure) = (from_fn(|d| lines[d][unravel(index, [count; 3])[d]]), square.sqrt());

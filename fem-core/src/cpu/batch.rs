@@ -8,7 +8,7 @@ use super::memory::Ahead;
 use super::metric::{self, Plane};
 use super::simd::{Halves, MAX_LANES, Scalar, halves, product};
 use crate::basis::{Basis, MAX_DEGREE};
-use crate::operator::even_odd;
+use crate::operator::derivative_halves;
 use crate::vector::ravel;
 
 /// The one-dimensional element in the working precision.
@@ -22,11 +22,11 @@ pub struct Element<T> {
 
 impl<T: Scalar> Element<T> {
     pub fn new(basis: &Basis) -> Self {
-        let n = basis.size();
+        let [derivative, transpose] = derivative_halves(basis, false).map(halves);
         let weight = |i: usize| basis.rule.weights.get(i).copied().unwrap_or(0.0);
         Self {
-            derivative: halves(even_odd(n, |i, j| basis.derivative[i * n + j])),
-            transpose: halves(even_odd(n, |i, j| basis.derivative[j * n + i])),
+            derivative,
+            transpose,
             points: from_fn(|i| T::of(basis.rule.points.get(i).map_or(0.0, |x| x - 0.5))),
             weights: from_fn(|k| from_fn(|j| from_fn(|i| T::of(weight(i) * weight(j) * weight(k))))),
         }

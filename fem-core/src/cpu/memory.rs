@@ -32,6 +32,11 @@ impl<T: Scalar> Aligned<T> {
         aligned
     }
 
+    /// As [`Self::pointer`], for reading.
+    pub fn start(&self) -> *const T {
+        self.values.as_ptr().wrapping_add(self.start)
+    }
+
     /// Unlike a slice's pointer, this one may reach the room after the values.
     pub fn pointer(&mut self) -> *mut T {
         self.values.as_mut_ptr().wrapping_add(self.start)

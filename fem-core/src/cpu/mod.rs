@@ -2,6 +2,7 @@
 
 mod batch;
 mod gather;
+mod lines;
 mod lower;
 mod memory;
 mod metric;
@@ -15,9 +16,9 @@ use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
+use self::lines::BoxSweep;
 use self::memory::Aligned;
 use self::patches::PatchSweep;
-use self::pencil::BoxSweep;
 use self::simd::{Loops, Scalar};
 use self::update::{Job, RUN, Scratch};
 use crate::backend::Fields;

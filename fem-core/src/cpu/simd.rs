@@ -116,14 +116,7 @@ pub fn product<S: Simd, V: SimdFloat<S>, const N: usize, const ODD: bool>(
 pub trait Loops<T>: Send + Sync {
     fn lanes(&self) -> usize;
     unsafe fn execute(&self, formula: &pointwise::Formula<T>, to: *mut T, length: usize);
-    unsafe fn pencil(
-        &self,
-        pencil: &pencil::Pencil<T>,
-        input: *const T,
-        result: *mut T,
-        carries: [*mut T; 2],
-        ahead: &mut Ahead,
-    );
+    unsafe fn pencil(&self, pencil: &pencil::Pencil<T>, input: *const T, room: pencil::Room<T>, ahead: &mut Ahead);
     unsafe fn batches(&self, batches: &batch::Batches<T>, input: [&[T]; 2], result: [&mut [T]; 2], ahead: &mut Ahead);
 }
 
@@ -139,19 +132,19 @@ impl<T: Scalar, S: Simd, const N: usize> Loops<T> for Compiled<S, N> {
         unsafe { pointwise::execute(self.0, formula, to, length) }
     }
 
-    unsafe fn pencil(
-        &self,
-        pencil: &pencil::Pencil<T>,
-        input: *const T,
-        result: *mut T,
-        carries: [*mut T; 2],
-        ahead: &mut Ahead,
-    ) {
-        self.0.vectorize(
-            // SAFETY: the caller's promise.
-            #[inline(always)]
-            || unsafe { pencil::apply::<T, S, N>(self.0, pencil, input, result, carries, ahead) },
-        );
+    unsafe fn pencil(&self, pencil: &pencil::Pencil<T>, input: *const T, room: pencil::Room<T>, ahead: &mut Ahead) {
+        match pencil.is_modulated() {
+            false => self.0.vectorize(
+                // SAFETY: the caller's promise.
+                #[inline(always)]
+                || unsafe { pencil::apply::<T, S, N, false>(self.0, pencil, input, room, ahead) },
+            ),
+            true => self.0.vectorize(
+                // SAFETY: the caller's promise.
+                #[inline(always)]
+                || unsafe { pencil::apply::<T, S, N, true>(self.0, pencil, input, room, ahead) },
+            ),
+        }
     }
 
     unsafe fn batches(&self, batches: &batch::Batches<T>, input: [&[T]; 2], result: [&mut [T]; 2], ahead: &mut Ahead) {

@@ -264,9 +264,14 @@ fn fetch<T: Scalar>(
         _ => Some(stored[pieces.start % stored.len()])
             .filter(|&first| pieces.clone().skip(1).all(|i| stored[i % stored.len()] == first)),
     };
-    let key = level.map(|value| value.into().to_bits());
+    let place = match coefficient {
+        Coefficient::Line(line) => Some(!(start % (line.stride * line.values.len())) as u64),
+        _ => None,
+    };
+    // No finite value has the bits of such a place.
+    let key = level.map(|value| value.into().to_bits()).or(place);
     match level {
-        Some(_) if key == before => {}
+        _ if key.is_some() && key == before => {}
         Some(value) => buffer.fill(value),
         None => {
             for piece in pieces {

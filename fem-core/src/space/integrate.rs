@@ -161,7 +161,7 @@ impl Space {
     /// The value at one location of the field with the given nodal values.
     pub fn evaluate(&self, location: Location, values: &[f64]) -> f64 {
         let [x, y, z] = self.shapes(location.xi);
-        contract([&x, &y, &z], self.basis.size(), &self.cell_values(location.cell, values))[0]
+        contract([&x, &y, &z], [self.basis.size(); 3], &self.cell_values(location.cell, values))[0]
     }
 
     /// How far the field with the given nodal values is from a function, which returns its value and gradient.
@@ -173,7 +173,7 @@ impl Space {
         let weights = cube_weights(&rule);
         let squares = |cell| {
             let local = self.cell_values(cell, values);
-            let sample = |axis| contract(from_fn(|d| if d == axis { &*slopes } else { &*shapes }), n, &local);
+            let sample = |axis| contract(from_fn(|d| if d == axis { &*slopes } else { &*shapes }), [n; 3], &local);
             let [dx, dy, dz, value] = from_fn(sample);
             weights.iter().enumerate().fold([0.0; 2], |[l2, h1], (q, weight)| {
                 let (position, jacobian) = self.map(cell, unravel(q, [rule.points.len(); 3]).map(|i| rule.points[i]));

@@ -4,6 +4,7 @@ mod cartesian;
 mod dofmap;
 mod integrate;
 mod locate;
+mod project;
 
 use std::array::from_fn;
 use std::sync::{Arc, OnceLock};
@@ -14,6 +15,7 @@ pub use cartesian::Cartesian;
 pub use dofmap::{Block, DofMap, Patch};
 pub use integrate::{Errors, FaceNode};
 pub use locate::{Lattice, Location};
+pub use project::{Contents, Painting};
 
 use crate::basis::Basis;
 use crate::mesh::{Jacobian, Mesh};

@@ -1,0 +1,256 @@
+//! Puts a medium that ignores the cells onto the nodes of a box.
+//!
+//! A node's value is the integral of the property against its basis function, over its lumped mass. That is ten times
+//! more accurate than sampling, but it overshoots beside a jump, and [`Space::limit`] hands the excess on.
+
+use std::array::from_fn;
+
+use rayon::prelude::*;
+
+use super::{Cartesian, Layout, Space};
+use crate::basis::{Rule, contract};
+use crate::vector::{Point, ravel, unravel};
+use crate::{Error, Result};
+
+/// The samples along a cell's edge where its contents are not aligned with it.
+const SAMPLES: usize = 24;
+
+/// What fills a cell.
+#[derive(Clone, Debug)]
+pub enum Contents {
+    /// One kind throughout.
+    Uniform(u32),
+    /// Bricks of one kind each, between planes at these coordinates, in increasing order inside the cell.
+    Bricks([Vec<f64>; 3]),
+    /// Anything else.
+    Mixed,
+}
+
+/// Space painted with numbered kinds of material.
+pub trait Painting: Sync {
+    /// The kind at a point.
+    fn at(&self, point: Point) -> u32;
+
+    /// What lies between two corners. It may be taken for more mixed than it is.
+    fn contents(&self, corners: [Point; 2]) -> Contents;
+}
+
+impl Space {
+    fn cartesian(&self) -> Result<(&Cartesian, [usize; 3])> {
+        match &self.layout {
+            Layout::Box { cells, axes } => Ok((cells, *axes)),
+            Layout::General { .. } => Err(Error::Invalid("a medium can be projected only onto a box".into())),
+        }
+    }
+
+    /// On a box, gives each node the value of the cell that has it inside or on a low face; at the high ends, of the last.
+    pub fn by_cell(&self, value: impl Fn(usize) -> f64 + Sync) -> Result<Vec<f64>> {
+        let ((cells, axes), degree, mut values) = (self.cartesian()?, self.degree(), vec![0.0; self.nodes()]);
+        let counts = axes.map(|d| cells.shape()[d]);
+        values.par_chunks_mut(counts[0] * degree + 1).enumerate().for_each(|(row, values)| {
+            let (rows, mut at) = (counts[1] * degree + 1, [0; 3]);
+            for (layer, values) in values.chunks_mut(degree).enumerate() {
+                let layers = [layer, row % rows / degree, row / rows / degree];
+                (0..3).for_each(|d| at[axes[d]] = layers[d].min(counts[d] - 1));
+                values.fill(value(ravel(at, cells.shape())));
+            }
+        });
+        Ok(values)
+    }
+
+    /// For each table of a property's value for every kind, the nodal values of its projection. Inside a stretch of one
+    /// kind they are that kind's value to the last bit.
+    pub fn project(&self, painting: &dyn Painting, tables: &[Vec<f64>]) -> Result<Vec<Vec<f64>>> {
+        let (cells, (basis, n)) = (self.cartesian()?.0, (&self.basis, self.basis.size()));
+        let (shape, corners) = (cells.shape(), |cell| [0.0, 1.0].map(|xi| cells.map(cell, [xi; 3]).0));
+        // Nodes start with the value at the centre of their own cell, and only cells that differ from that add anything.
+        let survey = |cell| {
+            (painting.at(cells.map(cell, [0.5; 3]).0), matches!(painting.contents(corners(cell)), Contents::Uniform(_)))
+        };
+        let (kinds, uniform): (Vec<u32>, Vec<bool>) = (0..self.cells()).into_par_iter().map(survey).unzip();
+        let start = |table: &Vec<f64>| self.by_cell(|cell| table[kinds[cell] as usize]);
+        let mut fields: Vec<Vec<f64>> = tables.iter().map(start).collect::<Result<_>>()?;
+        let above = |cell, by: [usize; 3]| {
+            kinds[ravel(from_fn(|d| (unravel(cell, shape)[d] + by[d]).min(shape[d] - 1)), shape)]
+        };
+        let differs = |&cell: &usize| !uniform[cell] || (1..8).any(|c| above(cell, unravel(c, [2; 3])) != kinds[cell]);
+        let masses: [Vec<f64>; 3] = from_fn(|d| cells.line_mass(basis, d, |_| 1.0));
+
+        let changes = |&cell: &usize| {
+            let (layers, mut nodes) = (unravel(cell, shape), Vec::new());
+            self.cell_nodes(cell, &mut nodes);
+            let (weights, samples) = self.sample(painting, corners(cell), cell);
+            let owners: [u32; 8] = from_fn(|c| above(cell, unravel(c, [2; 3])));
+            // The cell's length over the node's share of the axis.
+            let scales: [Vec<f64>; 3] = from_fn(|d| {
+                (0..n).map(|i| cells.width(d, layers[d]) / masses[d][layers[d] * basis.degree + i]).collect()
+            });
+            let of_property = |table: &Vec<f64>| {
+                let values: Vec<f64> = samples.iter().map(|&kind| table[kind as usize]).collect();
+                let mut moments =
+                    contract(weights.each_ref().map(Vec::as_slice), weights.each_ref().map(|w| w.len() / n), &values);
+                for (q, moment) in moments.iter_mut().enumerate() {
+                    let (at, product) = (unravel(q, [n; 3]), |factors: [f64; 3]| factors.iter().product::<f64>());
+                    let start = table[owners[ravel(at.map(|i| i / basis.degree), [2; 3])] as usize];
+                    *moment = (*moment - start * product(at.map(|i| basis.rule.weights[i])))
+                        * product(from_fn(|d| scales[d][at[d]]));
+                }
+                moments
+            };
+            (nodes, tables.iter().map(of_property).collect::<Vec<_>>())
+        };
+        for batch in (0..self.cells()).into_par_iter().filter(differs).collect::<Vec<_>>().chunks(2048) {
+            let changes: Vec<_> = batch.par_iter().map(changes).collect();
+            fields.par_iter_mut().enumerate().for_each(|(property, field)| {
+                for (nodes, changes) in &changes {
+                    nodes.iter().zip(&changes[property]).for_each(|(&node, change)| field[node as usize] += change);
+                }
+            });
+        }
+        Ok(fields)
+    }
+
+    /// Cuts a cell into bricks. Returns, for each axis, the integral of each basis function over each slice, and the
+    /// kind in each brick.
+    fn sample(&self, painting: &dyn Painting, [low, high]: [Point; 2], seed: usize) -> ([Vec<f64>; 3], Vec<u32>) {
+        let contents = painting.contents([low, high]);
+        let cuts: [Vec<f64>; 3] = from_fn(|d| match &contents {
+            Contents::Uniform(_) => vec![0.0, 1.0],
+            Contents::Bricks(planes) => [0.0]
+                .into_iter()
+                .chain(planes[d].iter().map(|x| (x - low[d]) / (high[d] - low[d])))
+                .chain([1.0])
+                .collect(),
+            Contents::Mixed => (0..=SAMPLES).map(|i| i as f64 / SAMPLES as f64).collect(),
+        });
+        let (rule, lagrange) = (Rule::gauss(self.degree() / 2 + 1), &self.basis.lagrange);
+        let integral = |i, ends: &[f64]| {
+            let at = |(x, weight): (&f64, &f64)| weight * lagrange.evaluate(i, ends[0] + x * (ends[1] - ends[0])).0;
+            (ends[1] - ends[0]) * rule.points.iter().zip(&rule.weights).map(at).sum::<f64>()
+        };
+        let weights = cuts
+            .each_ref()
+            .map(|cuts| (0..=self.degree()).flat_map(|i| cuts.windows(2).map(move |ends| integral(i, ends))).collect());
+        // A sample at a random place in its brick has no bias, even for a face that is almost aligned with the cell.
+        let (counts, mut random) = (cuts.each_ref().map(|cuts| cuts.len() - 1), fastrand::Rng::with_seed(seed as u64));
+        let (scatter, mut kinds) = (matches!(contents, Contents::Mixed), Vec::with_capacity(counts.iter().product()));
+        for (j, k) in (0..counts[2]).flat_map(|k| (0..counts[1]).map(move |j| (j, k))) {
+            kinds.extend((0..counts[0]).map(|i| {
+                let (at, bits) = ([i, j, k], random.u64(..));
+                let share =
+                    |d: usize| if scatter { (f64::from((bits >> (16 * d)) as u16) + 0.5) / 65536.0 } else { 0.5 };
+                painting.at(from_fn(|d| {
+                    low[d] + (high[d] - low[d]) * (cuts[d][at[d]] + share(d) * (cuts[d][at[d] + 1] - cuts[d][at[d]]))
+                }))
+            }));
+        }
+        (weights, kinds)
+    }
+
+    /// Raises nodal values to a positive `floor`, by taking what is missing from their neighbours. That keeps the
+    /// property's integral and its centre, where clipping would throw the gain of the projection away.
+    pub fn limit(&self, values: &mut [f64], floor: f64) -> Result<()> {
+        const PLANES: usize = 16;
+        let (cells, axes) = self.cartesian()?;
+        let lines = Lines {
+            places: axes.map(|d| cells.coordinates(&self.basis, d)),
+            masses: axes.map(|d| cells.line_mass(&self.basis, d, |_| 1.0)),
+        };
+        let plane = lines.places[0].len() * lines.places[1].len();
+        // Threads take slabs, and leave the nodes on their faces for the next round, whose slabs lie across those.
+        for round in 0..200 {
+            let first = (PLANES / 2 * (1 + round % 2)).min(lines.places[2].len());
+            let (front, rest) = values.split_at_mut(first * plane);
+            let slabs = [(0, front)]
+                .into_par_iter()
+                .chain(rest.par_chunks_mut(PLANES * plane).enumerate().map(|(i, slab)| (first + i * PLANES, slab)));
+            if slabs.map(|(bottom, slab)| lines.fill(slab, bottom, floor)).sum::<usize>() == 0 {
+                return Ok(());
+            }
+        }
+        Err(Error::Invalid("the materials differ too much to be put on the nodes".into()))
+    }
+}
+
+/// A box's nodes along its axes, in their order in memory.
+struct Lines {
+    places: [Vec<f64>; 3],
+    masses: [Vec<f64>; 3],
+}
+
+impl Lines {
+    /// Limits a slab of planes from `bottom` up, and returns how many of its nodes were too low.
+    fn fill(&self, slab: &mut [f64], bottom: usize, floor: f64) -> usize {
+        let shape = self.places.each_ref().map(Vec::len);
+        let (strides, planes) = ([1, shape[0], shape[0] * shape[1]], slab.len() / (shape[0] * shape[1]));
+        let mut low: std::collections::VecDeque<usize> = (0..slab.len()).filter(|&node| slab[node] < floor).collect();
+        let (found, mut budget) = (low.len(), 100 * slab.len());
+        while let (Some(node), 1..) = (low.pop_front(), budget) {
+            let mut at = unravel(node, shape);
+            at[2] += bottom;
+            let on_face = (at[2] == bottom && bottom > 0) || (at[2] + 1 == bottom + planes && at[2] + 1 < shape[2]);
+            if on_face {
+                continue;
+            }
+            // A little more than is missing, so that the neighbours do not hand it back for ever.
+            let missing = (1.05 * floor - std::mem::replace(&mut slab[node], 1.05 * floor)) / 3.0;
+            for d in 0..3 {
+                let (x, i) = (&self.places[d], at[d]);
+                let below =
+                    if i == 0 { 0.0 } else { x.get(i + 1).map_or(1.0, |next| (next - x[i]) / (next - x[i - 1])) };
+                for (step, share) in [(-1, below), (1, 1.0 - below)].into_iter().filter(|side| side.1 > 0.0) {
+                    let other = node.wrapping_add_signed(step * strides[d] as isize);
+                    let before = slab[other];
+                    slab[other] -= share * missing * self.masses[d][i] / self.masses[d][i.wrapping_add_signed(step)];
+                    low.extend((before >= floor && slab[other] < floor).then_some(other));
+                }
+            }
+            budget -= 1;
+        }
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vector::{dot, sub};
+
+    /// Kind 1 in a ball, or above a plane.
+    struct Shape(bool);
+
+    impl Painting for Shape {
+        fn at(&self, x: Point) -> u32 {
+            let offset = sub(x, [0.5, 0.45, 1.1]);
+            u32::from(if self.0 { dot(offset, offset) < 0.16 } else { x[2] > 0.777 })
+        }
+
+        fn contents(&self, [low, high]: [Point; 2]) -> Contents {
+            match self.0 {
+                true => Contents::Mixed,
+                false if (low[2]..high[2]).contains(&0.777) => Contents::Bricks([vec![], vec![], vec![0.777]]),
+                false => Contents::Uniform(self.at(low)),
+            }
+        }
+    }
+
+    #[test]
+    fn projection_and_limiting_keep_the_amount_and_its_centre() {
+        let planes = [vec![0.0, 0.3, 0.7, 1.0], vec![0.0, 0.5, 1.0], (0..=8).map(|i| f64::from(i) / 4.0).collect()];
+        let space = Space::on_box(Cartesian::new(planes).unwrap(), 7).unwrap();
+        let (mass, positions) = (space.mass(|_| 1.0), space.positions());
+        for (ball, volume, centre, tolerance) in
+            [(true, 4.0 / 3.0 * std::f64::consts::PI * 0.064, 1.1, 2e-3), (false, 1.223, 1.3885, 1e-12)]
+        {
+            let mut values = space.project(&Shape(ball), &[vec![11.0, 1.0]]).unwrap().remove(0);
+            assert!(values.iter().any(|&value| value < 0.8));
+            space.limit(&mut values, 0.8).unwrap();
+            assert!(values.iter().all(|&value| value >= 0.8));
+            let moment = |power| {
+                (0..values.len()).map(|i| (11.0 - values[i]) / 10.0 * mass[i] * positions[i][2].powi(power)).sum::<f64>()
+            };
+            assert!((moment(0) / volume - 1.0).abs() < tolerance && (moment(1) / moment(0) - centre).abs() < tolerance);
+            assert!(ball || (0..values.len()).all(|i| positions[i][2] < 1.6 || values[i] == 1.0));
+        }
+    }
+}
