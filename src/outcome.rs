@@ -186,7 +186,8 @@ struct Folder {
 impl Folder {
     fn new(path: impl Into<PathBuf>) -> Result<Self> {
         let path = path.into();
-        let existing = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        // A broken link counts too, since no folder can be made in its place.
+        let existing = path.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(Path::new("."));
         let staging = tempfile::Builder::new().prefix(".sonofem-").tempdir_in(existing);
         let staging = staging
             .map_err(|error| Error::Input(format!("{}: cannot hold results: {}", path.display(), error.kind())))?;

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use fem_core::space::Location;
 use fem_core::time::{Scheme, Stepper};
-use fem_core::{Backend, CellValues, Precision};
+use fem_core::{Backend, CellValues, Coefficient, Precision};
 
 use self::outputs::Outputs;
 use self::plan::{Plan, Regime};
@@ -182,6 +182,12 @@ impl Simulation {
                 "the field was not seen to have settled"
             };
             self.warnings.push(format!("{state} when the run ended"));
+        }
+        // Trapped waves near their cut-off have a wavelength along the trap that no sponge is thick enough for.
+        let has_sponge = !self.cells.sponge.iter().all(Coefficient::is_zero);
+        if has_sponge && self.plan.regime != Regime::Burst && steps as f64 > 4.0 * self.plan.steps() {
+            let warning = "the field was slow to settle, as when walls or plates trap sound: the absorbing layers then reflect more, which can put it several percent off. Compare with a larger box";
+            self.warnings.push(warning.into());
         }
 
         let (Self { case, plan, cells, site, .. }, nodal) = (&self, outputs.nodal.harmonics[0]);

@@ -1,6 +1,7 @@
 //! Meshes a box: cell faces on the slabs' faces, room for the sources, and a sponge outside each open side.
 
 use std::array::from_fn;
+use std::collections::BTreeSet;
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
@@ -20,6 +21,10 @@ const ABSORPTION: f64 = 1.8;
 const THINNEST: f64 = 2.3;
 /// How many wavelengths of the flattest echo, measured across a sponge, fit in it.
 const SKIMMING: f64 = 1.5;
+/// The share of its wavelength that counts for a material that is faster than the source's.
+const FASTER: f64 = 0.75;
+/// The most that counts for a plate, over its thickness: a thin one carries no wave of its own far.
+const PLATE: f64 = 0.45;
 
 /// A box and what surrounds it, before it is cut into cells.
 pub struct Boxed<'a> {
@@ -55,12 +60,16 @@ impl<'a> Boxed<'a> {
         let driven: [bool; 6] = from_fn(|side| case.sources.iter().any(|source| drives(side, &source.kind)));
         let sheets = || case.sources.iter().filter_map(Sheet::of);
         let reach = bounds(sheets().flat_map(|sheet| sheet.bounds()).chain(corners));
-        let open = |side: usize| conditions[side] == Boundary::Absorbing && !driven[side];
-        let hull = from_fn(|end| from_fn(|d| if open(2 * d + end) { reach[end][d] } else { corners[end][d] }));
-        let mut boxed = Self { case, corners, hull, conditions, driven, invariant: [false; 3] };
+        let mut boxed = Self { case, corners, hull: corners, conditions, driven, invariant: [false; 3] };
+        boxed.hull = from_fn(|end| from_fn(|d| if boxed.is_open(2 * d + end) { reach } else { corners }[end][d]));
         let walled = |d: usize| conditions[2 * d..][..2] == [Boundary::Rigid; 2];
         boxed.invariant = from_fn(|d| walled(d) && sheets().next().is_none() && boxed.interfaces(d).is_empty());
         boxed
+    }
+
+    /// Whether the medium goes on beyond a side.
+    fn is_open(&self, side: usize) -> bool {
+        self.conditions[side] == Boundary::Absorbing && !self.driven[side]
     }
 
     pub fn hull(&self) -> [Point; 2] {
@@ -90,10 +99,25 @@ impl<'a> Boxed<'a> {
         faces
     }
 
-    /// The middle of each layer between interfaces.
-    fn middles(&self, axis: usize) -> Vec<f64> {
+    /// The middle and the thickness of each layer between interfaces. The first and the last go on for ever.
+    fn layers(&self, axis: usize) -> Vec<[f64; 2]> {
         let ends = [vec![self.hull[0][axis]], self.interfaces(axis), vec![self.hull[1][axis]]].concat();
-        ends.windows(2).map(|ends| (ends[0] + ends[1]) / 2.0).collect()
+        let thickness = |i: usize| if i == 1 || i == ends.len() - 1 { f64::INFINITY } else { ends[i] - ends[i - 1] };
+        (1..ends.len()).map(|i| [(ends[i - 1] + ends[i]) / 2.0, thickness(i)]).collect()
+    }
+
+    /// The material and the least thickness of each block between interfaces; if `sheet` is given, of those in the
+    /// plane at that coordinate of that axis.
+    fn blocks(&self, sheet: Option<(usize, f64)>) -> impl Iterator<Item = (u16, f64)> {
+        let layers: [Vec<[f64; 2]>; 3] = from_fn(|d| match sheet {
+            Some((axis, x)) if axis == d => vec![[x, f64::INFINITY]],
+            _ => self.layers(d),
+        });
+        let shape = layers.each_ref().map(Vec::len);
+        (0..shape.iter().product()).map(move |index| {
+            let block: [[f64; 2]; 3] = from_fn(|d| layers[d][unravel(index, shape)[d]]);
+            (self.material_at(block.map(|layer| layer[0])), block[0][1].min(block[1][1]).min(block[2][1]))
+        })
     }
 
     pub fn material_at(&self, point: Point) -> u16 {
@@ -107,18 +131,8 @@ impl<'a> Boxed<'a> {
 
     /// The materials that occur; if `sheet` is given, in the plane at that coordinate of that axis.
     pub fn materials(&self, sheet: Option<(usize, f64)>) -> Vec<&'a Material> {
-        let middles: [Vec<f64>; 3] =
-            from_fn(|d| sheet.filter(|sheet| sheet.0 == d).map_or_else(|| self.middles(d), |sheet| vec![sheet.1]));
-        let shape = middles.each_ref().map(Vec::len);
-        let at = |index| self.material_at(from_fn(|d| middles[d][unravel(index, shape)[d]]));
-        let found: std::collections::BTreeSet<u16> = (0..shape.iter().product()).map(at).collect();
-        self.case
-            .materials
-            .values()
-            .zip(0..)
-            .filter(|(_, index)| found.contains(index))
-            .map(|(material, _)| material)
-            .collect()
+        let found: BTreeSet<u16> = self.blocks(sheet).map(|block| block.0).collect();
+        found.into_iter().map(|index| material_of(self.case, index)).collect()
     }
 
     /// Where a source is, and its area.
@@ -135,22 +149,24 @@ impl<'a> Boxed<'a> {
                 (centre, axis, (0..3).filter(|&d| d != across).map(|d| high[d] - low[d]).product())
             }
         };
-        Site { centre, axis, area, material: self.material_at(centre) }
+        // On a slab's face, a source belongs to the side that it radiates into.
+        Site { centre, axis, area, material: self.material_at(from_fn(|d| centre[d] + self.tolerance(d) * axis[d])) }
     }
 
     /// The thickness of the sponge outside a side. A wave that runs along one axis needs none.
     fn sponge(&self, side: usize) -> f64 {
         let (axis, end) = (side / 2, side % 2);
-        if self.conditions[side] != Boundary::Absorbing
-            || self.driven[side]
-            || (0..3).all(|d| d == axis || self.invariant[d])
-        {
+        if !self.is_open(side) || (0..3).all(|d| d == axis || self.invariant[d]) {
             return 0.0;
         }
+        let blocks: Vec<(u16, f64)> = self.blocks(Some((axis, self.hull[end][axis]))).collect();
         let thickness = |source: &Source| {
             let (site, [low, high]) = (self.site(source), self.corners);
             let material = material_of(self.case, site.material);
-            let wavelength = material.sound_speed / source.frequency;
+            let carried = |&(material, thickness): &(u16, f64)| {
+                (FASTER * material_of(self.case, material).sound_speed / source.frequency).min(PLATE * thickness)
+            };
+            let wavelength = blocks.iter().map(carried).fold(material.sound_speed / source.frequency, f64::max);
             // What counts is the wavelength across the sponge, which is long for a wave that skims it. The flattest
             // echo goes from the source's middle, by way of this side, to the far end of the box.
             let along = (0..3).filter(|&d| d != axis).map(|d| (site.centre[d] - low[d]).max(high[d] - site.centre[d]));
@@ -164,15 +180,16 @@ impl<'a> Boxed<'a> {
         self.case.sources.iter().map(thickness).fold(0.0, f64::max)
     }
 
-    /// Planes that are better on cell faces: those of pistons, and the rims of boundary sources.
-    fn wishes(&self, axis: usize) -> Vec<f64> {
-        let flat = |sheet: &Sheet| sheet.curvature == 0.0 && sheet.axis[axis].abs() == 1.0;
-        let rims =
-            (0..6).any(|side| self.driven[side] && side / 2 != axis).then(|| self.corners.map(|corner| corner[axis]));
-        rims.into_iter()
-            .flatten()
-            .chain(self.case.sources.iter().filter_map(Sheet::of).filter(flat).map(|sheet| sheet.apex[axis]))
-            .collect()
+    /// The rims of boundary sources, which must be cell faces because a source drives whole ones.
+    fn rims(&self, axis: usize) -> impl Iterator<Item = f64> {
+        let driven = (0..6).any(|side| self.driven[side] && side / 2 != axis);
+        self.corners.into_iter().filter(move |_| driven).map(move |corner| corner[axis])
+    }
+
+    /// The planes of pistons, which are better on cell faces.
+    fn pistons(&self, axis: usize) -> impl Iterator<Item = f64> {
+        let flat = move |sheet: &Sheet| sheet.curvature == 0.0 && sheet.axis[axis].abs() == 1.0;
+        self.case.sources.iter().filter_map(Sheet::of).filter(flat).map(move |sheet| sheet.apex[axis])
     }
 
     fn stretches(&self, axis: usize, frequency: f64, cells_per_wavelength: f64) -> Vec<Stretch> {
@@ -188,10 +205,10 @@ impl<'a> Boxed<'a> {
             return vec![([low, high], 1.0)];
         }
         let mut planes = [vec![low - sponges[0]], self.interfaces(axis), vec![high + sponges[1]]].concat();
-        for wish in self.wishes(axis) {
+        let rims = self.rims(axis).map(|rim| (rim, self.tolerance(axis)));
+        for (wish, clearance) in rims.chain(self.pistons(axis).map(|piston| (piston, 0.5 * width(piston)))) {
             let place = planes.partition_point(|&plane| plane < wish);
-            if place > 0 && place < planes.len() && planes.iter().all(|plane| (plane - wish).abs() > 0.5 * width(wish))
-            {
+            if place > 0 && place < planes.len() && planes.iter().all(|plane| (plane - wish).abs() > clearance) {
                 planes.insert(place, wish);
             }
         }
@@ -306,7 +323,7 @@ impl<'a> Boxed<'a> {
         for (axis, x) in (0..3).flat_map(|axis| self.slab_faces(axis).map(move |x| (axis, x))) {
             let (end, gap) =
                 if x < self.hull[0][axis] { (0, self.hull[0][axis] - x) } else { (1, x - self.hull[1][axis]) };
-            if self.sponge(2 * axis + end) > 0.0 && (self.tolerance(axis)..near).contains(&gap) {
+            if self.is_open(2 * axis + end) && (self.tolerance(axis)..near).contains(&gap) {
                 let side = BOX_FACES[2 * axis + end];
                 warnings.push(format!(
                     "a slab's face at {x} m lies beyond {side}, so it reflects nothing: enlarge the box to include it"

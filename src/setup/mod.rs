@@ -19,7 +19,7 @@ pub use target::target;
 use self::boxed::{Boxed, Cut};
 use self::meshed::Meshed;
 use crate::Result;
-use crate::case::{Case, Domain, Material};
+use crate::case::{Case, Domain, Extent, Material};
 use crate::wave::Walls;
 
 /// Materials are numbered in the order of their names.
@@ -165,7 +165,7 @@ impl<'a> Draft<'a> {
         let cut = cheapest(case, &needs, cut, |cut| cut.size);
         Self {
             size: cut.size,
-            warnings: boxed.warnings(&needs),
+            warnings: stray_slabs(case, boxed.hull()).chain(boxed.warnings(&needs)).collect(),
             needs,
             sites,
             materials,
@@ -204,7 +204,7 @@ impl<'a> Draft<'a> {
         }
         Ok(Self {
             size,
-            warnings: meshed.warnings(),
+            warnings: stray_slabs(case, region).chain(meshed.warnings()).collect(),
             needs,
             sites,
             materials,
@@ -219,6 +219,18 @@ impl<'a> Draft<'a> {
             Choice::Mesh(meshed, parts) => meshed.build(self.size.degree, parts),
         }
     }
+}
+
+/// Warns of each slab that lies wholly outside the given corners, as one does whose unit was forgotten.
+fn stray_slabs(case: &Case, [low, high]: [Point; 2]) -> impl Iterator<Item = String> {
+    case.medium.regions.iter().enumerate().filter_map(move |(index, region)| {
+        let Extent::Slab(slab) = region.extent else { return None };
+        let (from, to, d) = (slab.from, slab.to, slab.axis as usize);
+        let margin = 1e-7 * (high[d] - low[d]);
+        (to <= low[d] + margin || from >= high[d] - margin).then(|| {
+            format!("medium.regions.{index}: the slab from {from} to {to} m is outside the domain, and has no effect")
+        })
+    })
 }
 
 /// What `with_degree` gives for the case's degree or, without one, for the cheapest that is accurate enough. If a

@@ -62,7 +62,8 @@ impl Needs {
         let spread = case.sources.iter().map(band).fold(0.0, f64::max) / frequency;
         let lowest = case.sources.iter().map(|source| source.frequency).fold(frequency, f64::min);
         let asked = (case.outputs.harmonics as f64 * lowest / frequency).ceil() as usize;
-        let harmonics = if steepening > 0.0 { harmonics(steepening, asked) } else { 1 };
+        // Harmonics that nothing makes need only enough samples in time, lest the fundamental pass for one of them.
+        let harmonics = if steepening > 0.0 { harmonics(steepening, asked) } else { asked.div_ceil(8) };
         Self {
             frequency,
             spread: spread * harmonics as f64,

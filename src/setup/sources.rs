@@ -99,8 +99,8 @@ pub fn loads(case: &Case, cells: &Cells, wave: &Wave, sites: &[Site]) -> Result<
 
 /// The points that integrate over a sheet, with their areas.
 ///
-/// A rigid or soft wall through a sheet is a mirror, so what lies beyond it is left out, and what lies in a rigid
-/// wall is its own image and counts half.
+/// A rigid or soft wall through a sheet is a mirror, so what lies beyond it is left out. What lies in a wall is its
+/// own image: it counts half in a rigid one, and not at all in a soft one.
 fn sheet_points(cells: &Cells, sheet: &Sheet, wavelength: f64) -> std::result::Result<Vec<(Location, f64)>, String> {
     let space = &cells.space;
     let [low, high] = cells.region;
@@ -117,13 +117,17 @@ fn sheet_points(cells: &Cells, sheet: &Sheet, wavelength: f64) -> std::result::R
     {
         return Err(format!("reaches {point:.6?} m, beyond an absorbing face that has no layer behind it"));
     }
-    let mut rigid: HashMap<usize, Vec<Face>> = HashMap::new();
-    cells.rigid.iter().for_each(|&face| rigid.entry(face.cell as usize).or_default().push(face));
+    let mut walls: HashMap<usize, Vec<(Face, f64)>> = HashMap::new();
+    for (faces, share) in [(&cells.rigid, 0.5), (&cells.walls.held, 0.0)] {
+        faces.iter().for_each(|&face| walls.entry(face.cell as usize).or_default().push((face, share)));
+    }
     for (location, area) in &mut points {
-        let lies_in = |face: &Face| (location.xi[face.axis()] - f64::from(face.side % 2)).abs() < 1e-6;
-        if rigid.get(&location.cell).is_some_and(|faces| faces.iter().any(lies_in)) {
-            *area /= 2.0;
-        }
+        let lies_in = |(face, _): &&(Face, f64)| (location.xi[face.axis()] - f64::from(face.side % 2)).abs() < 1e-6;
+        let shares = walls.get(&location.cell).into_iter().flatten().filter(lies_in).map(|wall| wall.1);
+        *area *= shares.fold(1.0, f64::min);
+    }
+    if points.iter().all(|point| point.1 == 0.0) {
+        return Err("lies in a soft wall, which cancels its sound: make the wall rigid, or move it".into());
     }
     Ok(points)
 }

@@ -204,3 +204,31 @@ fn a_plate_lies_on_top_of_a_slab_that_crosses_it() {
     let crossing = Region::slab("saline", Axis::X, 2.0 * MM, 4.5 * MM);
     through_a_plate(quarter(7.0, 16.0).material("saline", material(WATER, 1.0)).region(crossing));
 }
+
+#[test]
+fn a_beam_enters_a_far_faster_material_and_leaves_the_box_without_an_echo() {
+    let (radiator, steel) = (piston(9.0), Fluid::lossless(5900.0, 7800.0));
+    let case = quarter(6.0, 18.0).material("steel", material(steel, 1.0)).source(source(&radiator));
+    for run in runs(&case.region(Region::slab("steel", Axis::Z, 8.0 * MM, 1.0))) {
+        let behind = |point: Point| point[2] > 8.0 * MM;
+        let points: Vec<Point> = run.points.iter().map(|&[x, y, z]| [x, y, z.max(8.0 * MM)]).collect();
+        run.expect_within("steel", &Stack::new(WATER).then(8.0 * MM, steel).field(&radiator, &points), behind, COMPLEX);
+    }
+}
+
+#[test]
+fn a_boundary_source_narrower_than_a_cell_drives_its_own_area() {
+    let case = tank([0.0; 3], [1.0, 1.0, 9.0]).source(inlet());
+    let fine = Run::new(&case.clone().solver(Solver::default().degree(4).nodes_per_wavelength(12.0)), Device::Cpu);
+    for run in runs(&case) {
+        run.expect_within("field", &fine.field(1), |point| point[2] > 2.0 * WAVELENGTH, COMPLEX);
+    }
+}
+
+#[test]
+fn a_beam_that_is_trapped_in_a_duct_brings_a_warning() {
+    let case = duct(Domain::cuboid([0.0; 3], mm([2.0, 1.0, 3.0])), 3.0 * MM).source(source(&piston(2.0)));
+    for run in runs(&case) {
+        assert!(run.summary.warnings.concat().contains("slow to settle"), "{:?}", run.summary.warnings);
+    }
+}

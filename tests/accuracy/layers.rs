@@ -67,6 +67,18 @@ fn a_piston_wider_than_a_rigid_duct_sends_a_plane_wave_each_way() {
     }
 }
 
+#[test]
+fn a_piston_on_a_face_of_bone_drives_the_water_alike_in_both_directions() {
+    let (depth, transmitted) = (4.5 * MM, PRESSURE * 2.0 * 5.18 / (5.18 + 1.5));
+    for (direction, [from, to]) in [(1.0, [-1.0, depth]), (-1.0, [depth, 1.0])] {
+        let piston = Source::piston([0.0, 0.0, depth], [0.0, 0.0, direction], 4.0 * MM);
+        let case = tube(9.0 * MM).material("bone", material(BONE, 1.0)).region(Region::slab("bone", Axis::Z, from, to));
+        for run in runs(&case.source(piston.frequency(FREQUENCY).pressure(PRESSURE))) {
+            run.expect("peak", run.summary.peak.pressure / transmitted - 1.0, PROMISE);
+        }
+    }
+}
+
 /// Water with a plate from 6 to 9 mm.
 fn plate(bone: Material) -> Case {
     tube(15.0 * MM).material("bone", bone).region(Region::slab("bone", Axis::Z, 6.0 * MM, 9.0 * MM))

@@ -105,3 +105,10 @@ fn a_given_end_time_step_or_number_of_steps_is_obeyed() {
         }
     }
 }
+
+#[test]
+fn the_fundamental_does_not_pass_for_a_high_harmonic() {
+    for run in runs(&tube(6.0 * MM).material("water", material(WATER, 2.0).beta(0.0)).source(inlet()).harmonics(32)) {
+        run.expect("harmonics", largest(run.grids[0].fields.amplitudes[1..].concat()) / PRESSURE, PROMISE);
+    }
+}

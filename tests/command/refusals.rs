@@ -109,6 +109,20 @@ fn a_source_outside_the_domain_or_through_an_open_face_of_a_mesh_is_refused() {
 }
 
 #[test]
+fn a_piston_in_a_soft_wall_is_refused() {
+    let piston = r#"sources.0={ kind = "piston", position = [0, 0, 0], direction = [0, 0, 1], diameter = 3e-3, frequency = 5e5, pressure = 1 }"#;
+    assert_refused(&Folder::with_tube(), &[piston, "boundaries.z_min=soft"], &["sources.0", "soft wall"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_broken_link_cannot_hold_results() {
+    let folder = Folder::with_tube();
+    std::os::unix::fs::symlink("gone/away", folder.path("result")).unwrap();
+    folder.run(&[]).failed(2, &["result: cannot hold results"]);
+}
+
+#[test]
 fn a_step_that_is_too_long_is_refused() {
     let folder = Folder::with_tube();
     for more in ["solver.scheme=rk4", "solver.scheme=leapfrog", ON_MESH] {

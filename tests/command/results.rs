@@ -153,3 +153,12 @@ fn a_run_that_blows_up_stops_soon_and_leaves_an_earlier_result_alone() {
         assert!(time.is_some_and(|time| time < 6.0 / 500e3), "{message}");
     }
 }
+
+#[test]
+fn a_slab_that_misses_the_domain_brings_a_warning() {
+    let slab = r#"medium.regions=[{ material = "water", slab = { axis = "z", from = 3, to = 6 } }]"#;
+    for overrides in [&[slab][..], &[slab, ON_MESH]] {
+        let said = Folder::with_tube().call(&["check", "case.toml"], overrides).succeeded().err;
+        assert!(said.contains("medium.regions.0: the slab from 3 to 6 m is outside"), "{said}");
+    }
+}
