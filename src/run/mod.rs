@@ -185,8 +185,8 @@ impl Simulation {
         }
         // Trapped waves near their cut-off have a wavelength along the trap that no sponge is thick enough for.
         let has_sponge = !self.cells.sponge.iter().all(Coefficient::is_zero);
-        if has_sponge && self.plan.regime != Regime::Burst && steps as f64 > 4.0 * self.plan.steps() {
-            let warning = "the field was slow to settle, as when walls or plates trap sound: the absorbing layers then reflect more, which can put it several percent off. Compare with a larger box";
+        if has_sponge && self.plan.regime != Regime::Burst && steps as f64 > 15.0 * self.plan.steps() {
+            let warning = "the field was slow to settle, as when walls trap a beam: the absorbing layers then reflect more, which can put it several percent off. Compare with a longer box";
             self.warnings.push(warning.into());
         }
 

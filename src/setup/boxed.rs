@@ -8,6 +8,7 @@ use std::sync::Arc;
 use fem_core::vector::{bounds, unravel};
 use fem_core::{Cartesian, CellValues, Face, Point, Space};
 
+use super::guide::Guide;
 use super::needs::{EIGENVALUE, gain, wavenumber};
 use super::surface::Sheet;
 use super::{Cells, Needs, Site, Size, material_index, material_of};
@@ -21,10 +22,10 @@ const ABSORPTION: f64 = 1.8;
 const THINNEST: f64 = 2.3;
 /// How many wavelengths of the flattest echo, measured across a sponge, fit in it.
 const SKIMMING: f64 = 1.5;
-/// The share of its wavelength that counts for a material that is faster than the source's.
-const FASTER: f64 = 0.75;
-/// The most that counts for a plate, over its thickness: a thin one carries no wave of its own far.
-const PLATE: f64 = 0.45;
+/// The share of its wavelength that counts for a wave that runs along the layers.
+const GUIDED: f64 = 0.85;
+/// The most that counts for it, in wavelengths at the source. At its cut-off it has no end.
+const LONGEST: f64 = 6.0;
 
 /// A box and what surrounds it, before it is cut into cells.
 pub struct Boxed<'a> {
@@ -99,25 +100,33 @@ impl<'a> Boxed<'a> {
         faces
     }
 
-    /// The middle and the thickness of each layer between interfaces. The first and the last go on for ever.
+    /// The ends of each layer between interfaces.
     fn layers(&self, axis: usize) -> Vec<[f64; 2]> {
         let ends = [vec![self.hull[0][axis]], self.interfaces(axis), vec![self.hull[1][axis]]].concat();
-        let thickness = |i: usize| if i == 1 || i == ends.len() - 1 { f64::INFINITY } else { ends[i] - ends[i - 1] };
-        (1..ends.len()).map(|i| [(ends[i - 1] + ends[i]) / 2.0, thickness(i)]).collect()
+        ends.windows(2).map(|ends| [ends[0], ends[1]]).collect()
     }
 
-    /// The material and the least thickness of each block between interfaces; if `sheet` is given, of those in the
-    /// plane at that coordinate of that axis.
-    fn blocks(&self, sheet: Option<(usize, f64)>) -> impl Iterator<Item = (u16, f64)> {
-        let layers: [Vec<[f64; 2]>; 3] = from_fn(|d| match sheet {
-            Some((axis, x)) if axis == d => vec![[x, f64::INFINITY]],
-            _ => self.layers(d),
+    fn middles(&self, axis: usize) -> Vec<f64> {
+        self.layers(axis).iter().map(|[from, to]| (from + to) / 2.0).collect()
+    }
+
+    /// The layers across an axis that a line through a point meets.
+    fn guide(&self, axis: usize, point: Point) -> Guide<'a> {
+        let layer = |[from, to]: [f64; 2]| {
+            let middle = from_fn(|d| if d == axis { (from + to) / 2.0 } else { point[d] });
+            (material_of(self.case, self.material_at(middle)), to - from)
+        };
+        let mut layers: Vec<_> = self.layers(axis).into_iter().map(layer).collect();
+        let ends = from_fn(|end| match self.conditions[2 * axis + end] {
+            Boundary::Rigid => 1.0,
+            Boundary::Soft => -1.0,
+            Boundary::Absorbing => {
+                let outermost = end * (layers.len() - 1);
+                layers[outermost].1 = f64::INFINITY;
+                0.0
+            }
         });
-        let shape = layers.each_ref().map(Vec::len);
-        (0..shape.iter().product()).map(move |index| {
-            let block: [[f64; 2]; 3] = from_fn(|d| layers[d][unravel(index, shape)[d]]);
-            (self.material_at(block.map(|layer| layer[0])), block[0][1].min(block[1][1]).min(block[2][1]))
-        })
+        Guide { layers, ends }
     }
 
     pub fn material_at(&self, point: Point) -> u16 {
@@ -131,7 +140,11 @@ impl<'a> Boxed<'a> {
 
     /// The materials that occur; if `sheet` is given, in the plane at that coordinate of that axis.
     pub fn materials(&self, sheet: Option<(usize, f64)>) -> Vec<&'a Material> {
-        let found: BTreeSet<u16> = self.blocks(sheet).map(|block| block.0).collect();
+        let middles: [Vec<f64>; 3] =
+            from_fn(|d| sheet.filter(|sheet| sheet.0 == d).map_or_else(|| self.middles(d), |sheet| vec![sheet.1]));
+        let shape = middles.each_ref().map(Vec::len);
+        let at = |index| self.material_at(from_fn(|d| middles[d][unravel(index, shape)[d]]));
+        let found: BTreeSet<u16> = (0..shape.iter().product()).map(at).collect();
         found.into_iter().map(|index| material_of(self.case, index)).collect()
     }
 
@@ -159,18 +172,18 @@ impl<'a> Boxed<'a> {
         if !self.is_open(side) || (0..3).all(|d| d == axis || self.invariant[d]) {
             return 0.0;
         }
-        let blocks: Vec<(u16, f64)> = self.blocks(Some((axis, self.hull[end][axis]))).collect();
         let thickness = |source: &Source| {
             let (site, [low, high]) = (self.site(source), self.corners);
             let material = material_of(self.case, site.material);
-            let carried = |&(material, thickness): &(u16, f64)| {
-                (FASTER * material_of(self.case, material).sound_speed / source.frequency).min(PLATE * thickness)
-            };
-            let wavelength = blocks.iter().map(carried).fold(material.sound_speed / source.frequency, f64::max);
             // What counts is the wavelength across the sponge, which is long for a wave that skims it. The flattest
             // echo goes from the source's middle, by way of this side, to the far end of the box.
             let along = (0..3).filter(|&d| d != axis).map(|d| (site.centre[d] - low[d]).max(high[d] - site.centre[d]));
             let (run, rise) = (along.fold(0.0, f64::max), (site.centre[axis] - self.hull[end][axis]).abs());
+            let beside = from_fn(|d| if d == axis { self.hull[end][d] } else { site.centre[d] });
+            let guided =
+                (0..3).filter(|&d| d != axis).map(|d| self.guide(d, beside).longest_wave(source.frequency, rise));
+            let free = material.sound_speed / source.frequency;
+            let wavelength = (GUIDED * guided.fold(0.0, f64::max)).clamp(free, LONGEST * free);
             // Beside a strong focus, echoes matter less.
             let depth = (0..3).map(|d| site.axis[d].abs() * (high[d] - low[d])).sum();
             let area = SKIMMING * (2.0 / gain(source, material, depth)).min(1.0).sqrt() * wavelength * run;

@@ -1,6 +1,7 @@
 //! From a case to cells, coefficients and loads. Nothing here needs a device.
 
 mod boxed;
+mod guide;
 mod meshed;
 mod needs;
 mod sources;
