@@ -17,7 +17,7 @@ const NODES: [f64; 8] = [33.0, 17.6, 12.3, 9.7, 8.2, 7.4, 6.75, 6.35];
 /// if they may be one wavelength long. It falls with the power `2 degree`.
 const DISPERSION: [f64; 8] = [1.5e-3, 9e-5, 2.2e-5, 1e-5, 7e-6, 3.5e-6, 2.5e-5, 1.8e-6];
 /// For each degree, the largest eigenvalue of the one-dimensional operator on cells of unit length.
-pub const EIGENVALUE: [f64; 8] = [4.0, 24.0, 74.4, 183.4, 391.5, 750.0, 1320.0, 2170.0];
+pub const EIGENVALUE: [f64; 8] = [4.0, 24.0, 74.3, 183.3, 392.0, 749.6, 1314.6, 2155.0];
 /// The error in phase, in radians, that the mesh and the time scheme may each build up across the domain.
 const PHASE_ERROR: f64 = 0.003;
 

@@ -120,8 +120,9 @@ impl Sheet {
     ) {
         let between = |[from, to]: [f64; 2], share: f64| from + share * (to - from);
         let at = |s, t| place(self.point(between(arcs, s), between(angles, t)));
-        let counted = [(0.001, 0.001), (0.001, 0.999), (0.999, 0.001), (0.999, 0.999), (0.5, 0.5)]
-            .map(|(s, t)| at(s, t).is_some());
+        // A straight cut can pass between the corners of a curved panel, so the middles of its edges count too.
+        let marks = [0.001, 0.5, 0.999];
+        let counted: [bool; 9] = from_fn(|i| at(marks[i % 3], marks[i / 3]).is_some());
         if splits > 0 && counted.contains(&true) && counted.contains(&false) {
             for part in [[0.0, 0.0], [0.0, 0.5], [0.5, 0.0], [0.5, 0.5]] {
                 let half = |d: usize, ends| [between(ends, part[d]), between(ends, part[d] + 0.5)];
