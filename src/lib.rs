@@ -24,6 +24,7 @@ pub mod exact;
 pub mod outcome;
 mod picture;
 mod run;
+pub mod scan;
 mod setup;
 mod signal;
 pub mod study;

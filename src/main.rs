@@ -9,6 +9,7 @@ use clap::{Args, Parser};
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use sonofem::outcome::check_folder;
+use sonofem::scan::Volume;
 use sonofem::{Case, Device, Error, Estimate, Progress, Result, Simulation};
 
 /// Simulates focused ultrasound with high-order, matrix-free finite elements.
@@ -25,9 +26,9 @@ enum Command {
     },
     /// Validates a case and prints what it would take, without running it
     Check(Input),
-    /// Describes a Gmsh mesh
+    /// Describes a Gmsh mesh or a NIfTI volume
     Inspect {
-        /// A .msh or .geo file
+        /// A .msh, .geo, .nii or .nii.gz file
         file: PathBuf,
         /// Prints JSON
         #[arg(long)]
@@ -63,6 +64,7 @@ fn main() -> ExitCode {
     let report = match Command::parse() {
         Command::Run { input, out } => run(&input, out),
         Command::Check(input) => input.with_simulation(|simulation| Ok(check(&simulation.estimate()))),
+        Command::Inspect { file, json } if Volume::is_named(&file) => inspect_volume(&file, json),
         Command::Inspect { file, json } => inspect(&file, json),
     };
     match report {
@@ -118,6 +120,23 @@ fn run(input: &Input, out: Option<PathBuf>) -> Result<String> {
             out.display()
         ))
     })
+}
+
+fn inspect_volume(file: &Path, as_json: bool) -> Result<String> {
+    let Volume { grid, min, max, sum, bits, .. } = Volume::read(file)?;
+    let (shape, affine) = (grid.shape, grid.affine());
+    if as_json {
+        return Ok(format!("{:#}", json!({ "shape": shape, "affine": affine, "min": min, "max": max, "sum": sum })));
+    }
+    let [a, b, c] = grid.axes().map(|axis| 1e3 * fem_core::vector::norm(axis));
+    let [low, high] = grid.bounds().map(|corner| corner.map(|x| 1e3 * x));
+    let lines = [
+        format!("shape    {shape:?} voxels of {a:.3} x {b:.3} x {c:.3} mm"),
+        format!("bounds   {low:.2?} to {high:.2?} mm"),
+        format!("affine   {:.4?} to mm", &affine[..3]),
+        format!("values   {} to {}, stored in {bits} bits, with a sum of {sum}", min as f32, max as f32),
+    ];
+    Ok(lines.join("\n"))
 }
 
 fn check(estimate: &Estimate) -> String {

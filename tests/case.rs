@@ -92,7 +92,7 @@ fn the_shared_cases_load() {
     assert_eq!(load("plane_wave_westervelt").unwrap().equation(), Equation::Westervelt);
     assert_eq!(load("h131").unwrap().sources[0].drive, Drive::Velocity(0.385575));
     assert!(matches!(load("pipe").unwrap().domain, Domain::File { mesh, unit: 1e-3 } if mesh.is_file()));
-    assert_refused(load("head"), &["head.toml:20", "`labels` is not supported by this version"]);
+    assert_refused(load("head"), &["head.toml:24", "`array` is not supported by this version"]);
     assert_refused(load("heating"), &["heating.toml:10", "`conductivity` is not supported by this version"]);
 }
 
@@ -210,7 +210,6 @@ fn faults_in_a_file_show_their_line() {
 fn the_rest_of_the_format_is_refused_as_unsupported() {
     for (table, keys) in [
         ("[materials.bone]", "conductivity specific_heat perfusion absorbed_fraction"),
-        ("[[medium.regions]]", "sphere labels materials ct mapping"),
         ("[[sources]]", "isppa rings scan elements target"),
     ] {
         let line = format!("plate.toml:{}\n", PLATE.lines().position(|line| line == table).unwrap() + 2);

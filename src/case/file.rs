@@ -5,14 +5,13 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use super::origin::{Origin, suggest};
-use super::{Case, Domain, SourceKind};
+use super::{Case, Domain, Extent, SourceKind};
 use crate::{Error, Result};
 
 /// Keys, and words of a key, that belong to the format but that this version cannot run. `*` is any name or index.
-const UNSUPPORTED: [(&str, &str); 7] = [
+const UNSUPPORTED: [(&str, &str); 6] = [
     ("", "heating"),
     ("materials.*", "conductivity specific_heat perfusion absorbed_fraction"),
-    ("medium.regions.*", "sphere labels materials ct mapping"),
     ("sources.*.kind", "annular hologram array"),
     ("sources.*", "isppa rings amplitudes phases focal_depth exit_plane scan phase_convention"),
     ("sources.*", "elements unit element_diameter table_focus geometric_focus target phasing"),
@@ -48,6 +47,13 @@ fn read(name: &str, text: &str, folder: &Path, overrides: &[String]) -> Result<C
     }
     let mut case: Case = serde_path_to_error::deserialize(root).map_err(|error| layout_fault(&origin, &error))?;
     case.origin = origin;
+    for (index, region) in case.medium.regions.iter_mut().enumerate() {
+        let Extent::Scan(scan) = &mut region.extent else { continue };
+        let key = format!("medium.regions.{index}.{}", scan.key());
+        for file in scan.files_mut() {
+            *file = std::path::absolute(folder.join(&file)).map_err(|error| case.origin.fault(&key, error))?;
+        }
+    }
     if let Domain::File { mesh, .. } = &mut case.domain {
         // An absolute path stays right when the case is saved somewhere else.
         *mesh = std::path::absolute(folder.join(&mesh)).map_err(|error| case.origin.fault("domain.mesh", error))?;

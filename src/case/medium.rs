@@ -1,11 +1,10 @@
 //! Materials, and where they lie.
 
 use std::f64::consts::TAU;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::value;
+use super::{Region, value};
 
 /// A fluid. It is lossless and linear unless it says otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,10 +73,11 @@ impl Material {
 /// A loss of amplitude of `value (f / at)^power` at the frequency `f`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = r#"a table such as { value = "4 dB/cm", at = "500 kHz", power = 1 }"#)]
-pub struct Attenuation {
+#[serde(bound(deserialize = "V: value::Numeric"))]
+pub struct Attenuation<V = f64> {
     /// In Np/m.
     #[serde(deserialize_with = "value::attenuation")]
-    pub value: f64,
+    pub value: V,
     /// In Hz.
     #[serde(deserialize_with = "value::frequency")]
     pub at: f64,
@@ -95,113 +95,4 @@ pub struct Medium {
     /// Each covers those before it.
     #[serde(default)]
     pub regions: Vec<Region>,
-}
-
-/// A part of space filled with one material.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "RegionTable")]
-pub struct Region {
-    /// The material's name.
-    pub material: String,
-    /// What it fills.
-    #[serde(flatten)]
-    pub extent: Extent,
-}
-
-impl Region {
-    /// A flat layer between two coordinates along an axis.
-    pub fn slab(material: impl Into<String>, axis: Axis, from: f64, to: f64) -> Self {
-        Self { material: material.into(), extent: Extent::Slab(Slab { axis, from, to }) }
-    }
-
-    /// A volume group of the mesh, by name or tag.
-    pub fn group(material: impl Into<String>, group: impl Into<GroupId>) -> Self {
-        Self { material: material.into(), extent: Extent::Group(group.into()) }
-    }
-}
-
-/// What a region fills.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Extent {
-    /// A flat layer.
-    Slab(Slab),
-    /// A volume group of the mesh.
-    Group(GroupId),
-}
-
-/// All the space between two planes across an axis.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = r#"a table such as { axis = "z", from = "12 mm", to = "15 mm" }"#)]
-pub struct Slab {
-    /// The axis across the planes.
-    #[serde(deserialize_with = "value::word")]
-    pub axis: Axis,
-    /// The lower plane's coordinate, in m.
-    #[serde(deserialize_with = "value::length")]
-    pub from: f64,
-    /// The upper plane's coordinate, in m.
-    #[serde(deserialize_with = "value::length")]
-    pub to: f64,
-}
-
-/// A coordinate axis. `axis as usize` indexes a point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Axis {
-    /// The first.
-    X,
-    /// The second.
-    Y,
-    /// The third.
-    Z,
-}
-
-/// How a case refers to a physical group of a mesh.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a group's name or its whole-number tag")]
-pub enum GroupId {
-    /// By its name.
-    Name(String),
-    /// By its number.
-    Tag(i64),
-}
-
-impl From<&str> for GroupId {
-    fn from(name: &str) -> Self {
-        Self::Name(name.into())
-    }
-}
-
-impl From<i64> for GroupId {
-    fn from(tag: i64) -> Self {
-        Self::Tag(tag)
-    }
-}
-
-impl fmt::Display for GroupId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Name(name) => name.fmt(f),
-            Self::Tag(tag) => tag.fmt(f),
-        }
-    }
-}
-
-/// A region as a file spells it.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table")]
-struct RegionTable {
-    material: String,
-    slab: Option<Slab>,
-    group: Option<GroupId>,
-}
-
-impl TryFrom<RegionTable> for Region {
-    type Error = String;
-
-    fn try_from(RegionTable { material, slab, group }: RegionTable) -> Result<Self, String> {
-        let extent = value::one_of([("slab", slab.map(Extent::Slab)), ("group", group.map(Extent::Group))])?;
-        Ok(Self { material, extent })
-    }
 }

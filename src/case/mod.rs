@@ -19,6 +19,8 @@ mod file;
 mod medium;
 mod origin;
 mod outputs;
+mod region;
+mod scan;
 mod solver;
 mod source;
 mod units;
@@ -32,9 +34,11 @@ use fem_core::Point;
 use serde::{Deserialize, Serialize};
 
 pub use domain::{BOX_FACES, Boundary, Domain};
-pub use medium::{Attenuation, Axis, Extent, GroupId, Material, Medium, Region, Slab};
+pub use medium::{Attenuation, Material, Medium};
 pub(crate) use origin::suggest;
 pub use outputs::{Grid, Outputs, Probe};
+pub use region::{Axis, Extent, GroupId, Region, Slab, Sphere};
+pub use scan::{AttenuationMap, Ct, Labels, Mapping, MappingTable, Maps, Scan};
 pub use solver::{Equation, Precision, Scheme, Solver};
 pub use source::{Drive, Source, SourceKind};
 

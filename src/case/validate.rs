@@ -1,5 +1,7 @@
 //! Every check of a case that needs no mesh.
 
+mod regions;
+
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -8,8 +10,7 @@ use fem_core::Point;
 use fem_core::vector::norm;
 
 use super::{
-    Attenuation, BOX_FACES, Boundary, Case, Domain, Drive, Equation, Extent, Grid, Material, Region, Slab, Source,
-    SourceKind, suggest,
+    Attenuation, BOX_FACES, Boundary, Case, Domain, Drive, Equation, Grid, Material, Source, SourceKind, suggest,
 };
 use crate::Result;
 
@@ -98,11 +99,7 @@ impl Checker<'_> {
         self.exclusive(("beta", material.beta), ("b_over_a", material.b_over_a))?;
         if let Some(Attenuation { value, at, power }) = material.attenuation {
             self.not_negative("attenuation.value", [value])?;
-            self.positive("attenuation.at", [at])?;
-            self.within("attenuation.power", [power], 0.0..=2.0)?;
-            let supported = self.case.equation() == Equation::Linear || power == 2.0 || value == 0.0;
-            let message = format!("a power of {power} is not supported by this version in a Westervelt run, only 2");
-            self.require("attenuation.power", supported, message)?;
+            self.power_law("attenuation", at, power, value > 0.0)?;
         }
         if let Some((other, _)) = self.case.materials.iter().find(|(_, other)| other.nonlinearity().is_some()) {
             let message =
@@ -112,18 +109,12 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn region(&self, region: &Region) -> Result<()> {
-        self.material_name("material", &region.material)?;
-        match region.extent {
-            Extent::Slab(Slab { from, to, .. }) => {
-                self.finite("slab.from", [from])?;
-                self.finite("slab.to", [to])?;
-                self.require("slab.to", from < to, format!("{to:?} m must exceed `from`, {from:?} m"))
-            }
-            Extent::Group(_) => {
-                self.require("group", self.corners().is_none(), "only a mesh has groups, and the domain is a box")
-            }
-        }
+    fn power_law(&self, key: &str, at: f64, power: f64, lossy: bool) -> Result<()> {
+        self.positive(&format!("{key}.at"), [at])?;
+        self.within(&format!("{key}.power"), [power], 0.0..=2.0)?;
+        let supported = self.case.equation() == Equation::Linear || power == 2.0 || !lossy;
+        let message = format!("a power of {power} is not supported by this version in a Westervelt run, only 2");
+        self.require(&format!("{key}.power"), supported, message)
     }
 
     fn source(&self, source: &Source) -> Result<()> {

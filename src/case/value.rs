@@ -41,6 +41,14 @@ impl Numeric for Point {
     }
 }
 
+/// A list, or a single value.
+impl Numeric for Vec<f64> {
+    fn read(value: &Value, quantity: &Quantity) -> Result<Self, String> {
+        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        items.iter().map(|item| f64::read(item, quantity)).collect()
+    }
+}
+
 impl<T: Numeric> Numeric for Option<T> {
     fn read(value: &Value, quantity: &Quantity) -> Result<Self, String> {
         T::read(value, quantity).map(Some)
@@ -70,11 +78,20 @@ pub fn spacing<'de, D: Deserializer<'de>>(input: D) -> Result<Point, D::Error> {
 
 /// A length, whose number may be left out: "mm".
 pub fn length_unit<'de, D: Deserializer<'de>, T: Numeric>(input: D) -> Result<T, D::Error> {
+    unit(input, &units::LENGTH)
+}
+
+/// An attenuation, whose number may be left out: "dB/cm".
+pub fn attenuation_unit<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    unit(input, &units::ATTENUATION)
+}
+
+fn unit<'de, D: Deserializer<'de>, T: Numeric>(input: D, quantity: &Quantity) -> Result<T, D::Error> {
     let value = match Value::deserialize(input)? {
         Value::String(text) if text.trim_start().starts_with(char::is_alphabetic) => format!("1 {text}").into(),
         value => value,
     };
-    T::read(&value, &units::LENGTH).map_err(Error::custom)
+    T::read(&value, quantity).map_err(Error::custom)
 }
 
 /// The name of an enum's variant, in any letter case.

@@ -135,7 +135,10 @@ impl<'a> Boxed<'a> {
         };
         let holds = |extent: &Extent| matches!(extent, Extent::Slab(slab) if (slab.from..slab.to).contains(&within(slab.axis as usize)));
         let region = self.case.medium.regions.iter().rfind(|region| holds(&region.extent));
-        material_index(self.case, region.map_or(&self.case.medium.background, |region| &region.material))
+        material_index(
+            self.case,
+            region.and_then(|region| region.material.as_ref()).unwrap_or(&self.case.medium.background),
+        )
     }
 
     /// The materials that occur; if `sheet` is given, in the plane at that coordinate of that axis.

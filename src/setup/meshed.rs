@@ -210,8 +210,9 @@ impl<'a> Meshed<'a> {
 fn materials(case: &Case, mesh: &Mesh) -> Result<Vec<u16>> {
     let mut materials = vec![material_index(case, &case.medium.background); mesh.cells()];
     for (index, region) in case.medium.regions.iter().enumerate() {
-        let material = material_index(case, &region.material);
+        let material = material_index(case, region.material.as_deref().unwrap_or_default());
         match &region.extent {
+            Extent::Sphere(_) | Extent::Scan(_) => unreachable!("a valid case has these only in a box"),
             Extent::Group(name) => {
                 let group = find_group(mesh, 3, &name.to_string())
                     .map_err(|message| case.fault(&format!("medium.regions.{index}.group"), message))?;

@@ -117,6 +117,13 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(case: &'a Case) -> Result<Self> {
+        for (index, region) in case.medium.regions.iter().enumerate() {
+            if matches!(region.extent, Extent::Sphere(_) | Extent::Scan(_)) {
+                let key = region.extent.key();
+                let message = format!("`{key}` is not supported by this version");
+                return Err(case.fault(&format!("medium.regions.{index}.{key}"), message));
+            }
+        }
         let mut draft = match &case.domain {
             Domain::Box { min, max } => Self::boxed(case, [*min, *max]),
             Domain::Mesh(mesh) => Self::meshed(case, Meshed::new(case, mesh.clone())?)?,

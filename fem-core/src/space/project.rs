@@ -247,7 +247,9 @@ mod tests {
             space.limit(&mut values, 0.8).unwrap();
             assert!(values.iter().all(|&value| value >= 0.8));
             let moment = |power| {
-                (0..values.len()).map(|i| (11.0 - values[i]) / 10.0 * mass[i] * positions[i][2].powi(power)).sum::<f64>()
+                (0..values.len())
+                    .map(|i| (11.0 - values[i]) / 10.0 * mass[i] * positions[i][2].powi(power))
+                    .sum::<f64>()
             };
             assert!((moment(0) / volume - 1.0).abs() < tolerance && (moment(1) / moment(0) - centre).abs() < tolerance);
             assert!(ball || (0..values.len()).all(|i| positions[i][2] < 1.6 || values[i] == 1.0));

@@ -1,0 +1,65 @@
+//! From Hounsfield units to tissues and their materials.
+
+use rayon::prelude::*;
+
+use super::head::{self, Tissue};
+use super::voxels::Sample;
+use super::{Entry, Volume, Voxels};
+use crate::case::{Attenuation, Case, Ct, Material};
+
+/// A scan in Hounsfield units has air below this.
+const AIR: f64 = -800.0;
+/// Only teeth and metal are above this.
+const DENSEST_BONE: f32 = 3500.0;
+
+pub fn voxels(case: &Case, ct: &Ct, volume: Volume) -> Result<Voxels, String> {
+    let [air, skull] = ct.thresholds().map(|threshold| threshold as f32);
+    check_scale(ct, &volume)?;
+    let classify = |&value: &f32| match value {
+        _ if value < air => Tissue::Air,
+        _ if value < skull => Tissue::Soft,
+        _ => Tissue::Skull,
+    };
+    let mut tissues: Vec<Tissue> = volume.values.par_iter().map(classify).collect();
+    head::isolate(&volume.grid, &mut tissues);
+
+    let (table, mapped) = (ct.mapping.table(), !case.materials.contains_key(Ct::SKULL));
+    let sample = |voxel: usize| match tissues[voxel] {
+        Tissue::Outside => None,
+        Tissue::Skull if mapped => {
+            let values = table.at(volume.values[voxel].into()).map(|value| value as f32);
+            Some(Sample { tissue: Tissue::Skull as u8, values })
+        }
+        tissue => Some(Sample::uniform(tissue as u8)),
+    };
+    Voxels::gather(&volume.grid, sample, |tissue, [sound_speed, density, loss]| {
+        let Attenuation { at, power, .. } = table.attenuation;
+        // docs/scans.md has the sources of these values.
+        let (name, standard) = match tissue {
+            _ if tissue == Tissue::Air as u8 => (Ct::AIR, Material::new(343.0, 1.2).b_over_a(0.4)),
+            _ if tissue == Tissue::Soft as u8 => {
+                (Ct::SOFT_TISSUE, Material::new(1550.0, 1045.0).attenuation(0.59 * Ct::DB_CM, 1e6, 1.2).b_over_a(6.7))
+            }
+            _ => (Ct::SKULL, Material::new(sound_speed, density).attenuation(loss, at, power).b_over_a(374.0)),
+        };
+        Entry { material: case.materials.get(name).cloned().unwrap_or(standard), tissue: name.into() }
+    })
+}
+
+/// Refuses a scan whose values cannot be what the mapping takes them for.
+fn check_scale(ct: &Ct, volume: &Volume) -> Result<(), String> {
+    let ([air, skull], &Volume { min, max, bits, .. }) = (ct.thresholds(), volume);
+    let count_from = |level: f32| volume.values.par_iter().filter(|&&value| value >= level).count();
+    let cause = if bits == 8 {
+        "it is 8-bit, which cannot hold them".into()
+    } else if min > AIR && ct.air_threshold.is_none() {
+        format!("it has no air, which is near -1000; if it is a CT without air, give `air_threshold = {air}`")
+    } else if max < skull {
+        format!("it has no bone, which starts at {skull}")
+    } else if 2 * count_from(DENSEST_BONE) > count_from(air as f32) {
+        format!("most of its tissue is above {DENSEST_BONE}, denser than any bone")
+    } else {
+        return Ok(());
+    };
+    Err(format!("the mapping needs Hounsfield units, but the scan runs from {min:.0} to {max:.0} and {cause}"))
+}
