@@ -95,9 +95,10 @@ pub fn slices(
         let (real, imaginary) = (read(parts[0])?, read(parts[1])?);
         let amplitude =
             sampler.arrange(real.iter().zip(&imaginary).map(|(a, b)| (a * a + b * b).sqrt() as f32).collect(), 0.0);
-        let material = (0..real.len())
-            .into_par_iter()
-            .map(|sample| Some(cells.materials.at(&cells.space, sampler.cell(&cells.space, sample))));
+        let material = (0..real.len()).into_par_iter().map(|sample| match &cells.paint {
+            Some(paint) => Some(paint.kinds[cells.kind(0, lattice.point(sample))].tissue),
+            None => Some(cells.materials.at(&cells.space, sampler.cell(&cells.space, sample))),
+        });
         let (material, shape) = (sampler.arrange(material.collect(), None), axes.map(|d| lattice.shape[d]));
         sampler.free(backend);
         // The lattice has its lower axis running fastest.

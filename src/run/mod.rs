@@ -6,6 +6,7 @@ mod plan;
 mod record;
 mod watch;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use fem_core::space::Location;
@@ -19,7 +20,7 @@ use self::watch::{INTERVAL, Watch};
 use crate::case::{self, Case, Solver};
 use crate::device::{Device, Machine};
 use crate::outcome::{FORMAT_VERSION, Outcome, Seconds, Summary, Trace};
-use crate::setup::{self, Cells, Draft, Site};
+use crate::setup::{self, Cells, Draft, Paint, Site};
 use crate::signal::Loads;
 use crate::wave::{Walls, Wave};
 use crate::{Error, Result};
@@ -83,8 +84,10 @@ impl Simulation {
     pub fn new(case: &Case, device: Device) -> Result<Self> {
         case.validate()?;
         let (start, opening) = (Instant::now(), device.open());
-        let draft = Draft::new(case)?;
-        let (plan, sites, mut warnings) = (Plan::new(case, &draft)?, draft.sites.clone(), draft.warnings.clone());
+        let paint = Paint::load(case)?.map(Arc::new);
+        let draft = Draft::new(case, paint.as_ref())?;
+        let (plan, sites, mut warnings) =
+            (Plan::new(case, &draft, paint.as_deref())?, draft.sites.clone(), draft.warnings.clone());
         plan.check_size(case, None)?;
         let cells = draft.build()?;
         let probes = outputs::locate(case, &cells)?;
@@ -94,13 +97,17 @@ impl Simulation {
             .iter()
             .map(|&m| plan.fluids[usize::from(m)])
             .all(|fluid| fluid.loss + fluid.delay == 0.0);
+        let lossless = lossless && plan.painted.iter().flatten().all(|fluid| fluid.loss + fluid.delay == 0.0);
         if lossless && cells.walls.absorbing.is_empty() && plan.fixed_steps().is_none() {
             return Err(
                 case.fault("boundaries", "nothing absorbs, so the field would never settle: give `solver.end_time`")
             );
         }
         let walls = Walls { capped: plan.scheme == Scheme::Rk4, ..cells.walls.clone() };
-        let wave = Wave::new(cells.space.clone(), &cells.materials, &plan.fluids, &walls, cells.sponge.clone())?;
+        let mut wave = Wave::new(cells.space.clone(), &cells.materials, &plan.fluids, &walls, cells.sponge.clone())?;
+        if let Some(paint) = &paint {
+            wave = wave.painted(&cells.materials, &plan.fluids, &**paint, &plan.painted)?;
+        }
         let (loads, target) = (setup::loads(case, &cells, &wave, &sites)?, setup::target(case, &cells, &sites[0]));
         let machine = opening.finish()?;
         plan.check_size(case, Some(&machine))?;
@@ -167,7 +174,12 @@ impl Simulation {
             std::mem::take(&mut self.probes),
             stepper.value(),
         )?;
-        let target = self.cells.space.average(&CellValues::Uniform(1.0), &self.target.map(f64::from));
+        let target = match (&self.target, &self.cells.paint) {
+            (CellValues::Each(target), Some(_)) => {
+                Coefficient::nodal(self.cells.space.by_cell(|cell| target[cell].into())?)
+            }
+            _ => self.cells.space.average(&CellValues::Uniform(1.0), &self.target.map(f64::from)),
+        };
         let mut watch =
             Watch::new(backend, &self.plan, &self.wave, &target, stepper.value(), outputs.nodal.harmonics[0])?;
         backend.ready()?;

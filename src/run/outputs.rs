@@ -5,7 +5,7 @@ use std::array::from_fn;
 use fem_core::sample::{Gather, Sampler};
 use fem_core::space::Location;
 use fem_core::vector::unravel;
-use fem_core::{Backend, Field, Interpolation};
+use fem_core::{Backend, Field, Interpolation, Point};
 use rayon::prelude::*;
 
 use super::plan::{Plan, Regime, lattice};
@@ -40,7 +40,7 @@ pub fn locate(case: &Case, cells: &Cells) -> Result<Vec<Location>> {
         .map(|(index, probe)| {
             cells
                 .space
-                .locate(probe.position)
+                .locate_near(probe.position)
                 .ok_or_else(|| outside(format!("outputs.probes.{index}.position"), probe.position))
         })
         .collect()
@@ -67,6 +67,7 @@ impl Points {
         plan: &Plan,
         cells: &Cells,
         nodal: [Field; 2],
+        position: impl Fn(usize) -> Point + Sync,
     ) -> Result<Fields> {
         let sampler = &self.sampler;
         if let Some(recorder) = self.recorder.as_ref().filter(|_| plan.regime == Regime::Burst) {
@@ -94,12 +95,14 @@ impl Points {
             Some(square) if plan.regime != Regime::Burst => read(square)?,
             _ => amplitude.par_iter().map(|amplitude| amplitude * amplitude / 2.0).collect(),
         };
-        let impedances: Vec<f64> =
-            case.materials.values().map(|material| material.density * material.sound_speed).collect();
-        let impedance = cells.materials.map(|material| impedances[usize::from(material)]);
-        intensity.par_iter_mut().enumerate().for_each(|(sample, square)| match impedance.values() {
-            [everywhere] => *square /= everywhere,
-            _ => *square /= impedance.at(&cells.space, sampler.cell(&cells.space, sample)),
+        let (space, kinds) = (&cells.space, cells.kinds(case));
+        intensity.par_iter_mut().enumerate().for_each(|(sample, square)| {
+            let kind = match (cells.materials.values(), &cells.paint) {
+                (&[everywhere], None) => everywhere.into(),
+                (_, None) => cells.materials.at(space, sampler.cell(space, sample)).into(),
+                _ => cells.kind(0, position(sample)),
+            };
+            *square /= kinds[kind].density * kinds[kind].sound_speed;
         });
         let inside = sampler.arrange(vec![true; intensity.len()], false);
         let arrange = |values| sampler.arrange(values, 0.0);
@@ -224,8 +227,17 @@ impl Outputs {
     /// Reads it all back from the device.
     pub fn finish(self, backend: &mut dyn Backend, case: &Case, plan: &Plan, cells: &Cells) -> Result<Recorded> {
         self.nodal.scale_to_peaks(backend)?;
-        let fields =
-            self.points.into_iter().map(|points| points.finish(backend, case, plan, cells, self.nodal.harmonics[0]));
+        let fields = self.points.into_iter().enumerate().map(|(index, points)| {
+            // Only a box has paint, and there every point has a sample.
+            let grid = plan.grids.get(index).map(lattice);
+            let position = |sample| {
+                grid.map_or_else(
+                    || self.mesh.as_ref().map_or([0.0; 3], |mesh| mesh.points[sample]),
+                    |grid| grid.point(sample),
+                )
+            };
+            points.finish(backend, case, plan, cells, self.nodal.harmonics[0], position)
+        });
         let mut fields = fields.collect::<Result<Vec<Fields>>>()?.into_iter();
         let grids = plan
             .grids

@@ -10,7 +10,7 @@ use fem_core::{Cpu, Device as _, Precision};
 use crate::Result;
 use crate::case::{self, Case, Equation, Grid, Material, Solver};
 use crate::device::Machine;
-use crate::setup::{Draft, Needs, Size};
+use crate::setup::{Draft, Needs, Paint, Size};
 use crate::signal::Signal;
 use crate::wave::Fluid;
 
@@ -38,6 +38,8 @@ pub struct Plan {
     pub frequency: f64,
     /// In the order of the materials' names.
     pub fluids: Vec<Fluid>,
+    /// For each of the paint's kinds, or `None` for a void.
+    pub painted: Vec<Option<Fluid>>,
     pub scheme: Scheme,
     pub precision: Precision,
     pub grids: Vec<Grid>,
@@ -56,9 +58,15 @@ pub fn lattice(grid: &Grid) -> Lattice {
 }
 
 impl Plan {
-    pub fn new(case: &Case, draft: &Draft) -> Result<Self> {
+    pub fn new(case: &Case, draft: &Draft, paint: Option<&Paint>) -> Result<Self> {
         let (regime, frequency) = regime(case)?;
-        let fluids = case.materials.iter().map(|(name, material)| fluid(case, regime, frequency, name, material));
+        let fluid = |key: &str, material: &Material| fluid(case, regime, frequency, key, material);
+        let painted = paint
+            .iter()
+            .flat_map(|paint| &paint.kinds)
+            .map(|kind| (!kind.is_void()).then(|| fluid(&kind.key, &kind.material)).transpose());
+        let painted = painted.collect::<Result<_>>()?;
+        let fluids = case.materials.iter().map(|(name, material)| fluid(&format!("materials.{name}"), material));
         let fluids: Vec<Fluid> = fluids.collect::<Result<_>>()?;
         let solver = &case.solver;
         // Leapfrog gets the steady field right, but not the way there.
@@ -96,8 +104,9 @@ impl Plan {
             step: 0.0,
             solver: solver.clone(),
             fluids,
+            painted,
         };
-        let delay = plan.fluids.iter().map(|fluid| fluid.delay).fold(0.0, f64::max);
+        let delay = plan.all_fluids().map(|fluid| fluid.delay).fold(0.0, f64::max);
         let guess = Rates {
             stiffness: draft.size.eigenvalue,
             damping: draft.size.eigenvalue.sqrt(),
@@ -112,6 +121,10 @@ impl Plan {
         Ok(plan)
     }
 
+    fn all_fluids(&self) -> impl Iterator<Item = &Fluid> {
+        self.fluids.iter().chain(self.painted.iter().flatten())
+    }
+
     /// The time after which the steady field repeats.
     pub fn period(&self) -> f64 {
         (if let Regime::Periodic(periods) = self.regime { periods as f64 } else { 1.0 }) / self.frequency
@@ -119,7 +132,7 @@ impl Plan {
 
     /// The longest stable step. A wave's crest is faster than the small waves that the rates describe.
     fn stable_step(&self, rates: Rates) -> f64 {
-        let strain = self.fluids.iter().map(|fluid| fluid.nonlinearity).fold(0.0, f64::max) * 2.0 * self.needs.pressure;
+        let strain = self.all_fluids().map(|fluid| fluid.nonlinearity).fold(0.0, f64::max) * 2.0 * self.needs.pressure;
         let faster = 1.0 / (1.0 - strain.min(0.5));
         self.scheme.longest_step(Rates {
             stiffness: faster * rates.stiffness,
@@ -167,13 +180,17 @@ impl Plan {
     /// The bytes needed where the steps are taken, and those needed on the host besides.
     pub fn memory(&self, case: &Case) -> [f64; 2] {
         let (size, value) = (self.size, self.precision.bytes() as f64);
-        let (n, delayed) = ((size.degree + 1) as f64, self.fluids.iter().any(|fluid| fluid.delay > 0.0));
+        let (n, delayed) = ((size.degree + 1) as f64, self.all_fluids().any(|fluid| fluid.delay > 0.0));
         let nodal = self.scheme.fields(delayed) as f64 + if self.regime == Regime::Burst { 4.0 } else { 2.0 };
         let (mut device, mut host) = (size.nodes * nodal * value, size.nodes * 16.0);
         if let Some(order) = size.geometry_order {
             let geometry = if order == 1 { 24.0 } else { 6.0 * n.powi(3) };
             device += size.nodes * 3.0 * value + size.cells * (geometry * value + (2.0 * n.powi(3)).max(216.0));
             host += size.nodes * 8.0 + size.cells * (700.0 + 24.0 * (order as f64 + 1.0).powi(3));
+        }
+        if self.needs.painted {
+            // The operator's factor, and at worst half of each of four coefficients.
+            (device, host) = (device + size.nodes * 3.0 * value, host + size.nodes * 32.0);
         }
         let scattered = if size.geometry_order.is_some() { 1.0 } else { 0.0 };
         let grids = self.grids.iter().map(|grid| (grid.shape().map(|n| n as f64).iter().product(), scattered));
@@ -251,12 +268,11 @@ fn regime(case: &Case) -> Result<(Regime, f64)> {
         .ok_or_else(|| case.fault("sources", message))
 }
 
-fn fluid(case: &Case, regime: Regime, frequency: f64, name: &str, material: &Material) -> Result<Fluid> {
+fn fluid(case: &Case, regime: Regime, frequency: f64, key: &str, material: &Material) -> Result<Fluid> {
     let (nonlinear, mixed) =
         (case.equation() == Equation::Westervelt, case.sources.iter().any(|source| source.frequency != frequency));
     let power = material.attenuation.filter(|loss| loss.value > 0.0).map_or(2.0, |loss| loss.power);
-    let key =
-        format!("materials.{name}.{}", if material.attenuation.is_some() { "attenuation" } else { "diffusivity" });
+    let key = format!("{key}.{}", if material.attenuation.is_some() { "attenuation" } else { "diffusivity" });
     if mixed && power != 2.0 && power != 0.0 {
         return Err(case.fault(
             &key,

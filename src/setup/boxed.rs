@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
+use fem_core::space::{Contents, Painting};
 use fem_core::vector::{bounds, unravel};
 use fem_core::{Cartesian, CellValues, Face, Point, Space};
 
 use super::guide::Guide;
 use super::needs::{EIGENVALUE, gain, wavenumber};
 use super::surface::Sheet;
-use super::{Cells, Needs, Site, Size, material_index, material_of};
+use super::{Cells, Needs, Paint, Site, Size, material_index, material_of};
 use crate::Result;
 use crate::case::{BOX_FACES, Boundary, Case, Extent, Material, Region, Source, SourceKind};
 use crate::wave::Walls;
@@ -30,6 +31,7 @@ const LONGEST: f64 = 6.0;
 /// A box and what surrounds it, before it is cut into cells.
 pub struct Boxed<'a> {
     case: &'a Case,
+    paint: Option<&'a Arc<Paint>>,
     /// The region of interest.
     corners: [Point; 2],
     /// That region with the sources that stick out of it. Beyond it the medium does not change.
@@ -55,17 +57,26 @@ fn side_of(name: &str) -> Option<usize> {
 }
 
 impl<'a> Boxed<'a> {
-    pub fn new(case: &'a Case, corners: [Point; 2]) -> Self {
+    pub fn new(case: &'a Case, paint: Option<&'a Arc<Paint>>, corners: [Point; 2]) -> Result<Self> {
         let conditions = BOX_FACES.map(|name| case.boundaries.get(name).copied().unwrap_or_default());
         let drives = |side, kind: &SourceKind| matches!(kind, SourceKind::Boundary { boundary } if side_of(boundary) == Some(side));
         let driven: [bool; 6] = from_fn(|side| case.sources.iter().any(|source| drives(side, &source.kind)));
         let sheets = || case.sources.iter().filter_map(Sheet::of);
         let reach = bounds(sheets().flat_map(|sheet| sheet.bounds()).chain(corners));
-        let mut boxed = Self { case, corners, hull: corners, conditions, driven, invariant: [false; 3] };
+        let mut boxed = Self { case, paint, corners, hull: corners, conditions, driven, invariant: [false; 3] };
         boxed.hull = from_fn(|end| from_fn(|d| if boxed.is_open(2 * d + end) { reach } else { corners }[end][d]));
         let walled = |d: usize| conditions[2 * d..][..2] == [Boundary::Rigid; 2];
-        boxed.invariant = from_fn(|d| walled(d) && sheets().next().is_none() && boxed.interfaces(d).is_empty());
-        boxed
+        boxed.invariant =
+            from_fn(|d| walled(d) && sheets().next().is_none() && paint.is_none() && boxed.interfaces(d).is_empty());
+        let Some(paint) = paint else { return Ok(boxed) };
+        paint.extend_slabs(boxed.hull);
+        match case.sources.iter().position(|source| usize::from(boxed.site(source).material) >= case.materials.len()) {
+            Some(index) => Err(case.fault(
+                &format!("sources.{index}"),
+                "lies in a scan's tissue: a source must lie in one of the case's materials",
+            )),
+            None => Ok(boxed),
+        }
     }
 
     /// Whether the medium goes on beyond a side.
@@ -148,7 +159,8 @@ impl<'a> Boxed<'a> {
         let shape = middles.each_ref().map(Vec::len);
         let at = |index| self.material_at(from_fn(|d| middles[d][unravel(index, shape)[d]]));
         let found: BTreeSet<u16> = (0..shape.iter().product()).map(at).collect();
-        found.into_iter().map(|index| material_of(self.case, index)).collect()
+        let painted = self.paint.into_iter().flat_map(|paint| paint.extremes());
+        found.into_iter().map(|index| material_of(self.case, index)).chain(painted).collect()
     }
 
     /// Where a source is, and its area.
@@ -166,7 +178,9 @@ impl<'a> Boxed<'a> {
             }
         };
         // On a slab's face, a source belongs to the side that it radiates into.
-        Site { centre, axis, area, material: self.material_at(from_fn(|d| centre[d] + self.tolerance(d) * axis[d])) }
+        let ahead = from_fn(|d| centre[d] + self.tolerance(d) * axis[d]);
+        let painted = self.paint.map(|paint| u16::try_from(paint.at(ahead)).unwrap_or(u16::MAX));
+        Site { centre, axis, area, material: painted.unwrap_or_else(|| self.material_at(ahead)) }
     }
 
     /// The thickness of the sponge outside a side. A wave that runs along one axis needs none.
@@ -262,7 +276,9 @@ impl<'a> Boxed<'a> {
     }
 
     fn layered_axes(&self) -> Vec<usize> {
-        (0..3).filter(|&d| !self.interfaces(d).is_empty()).collect()
+        let axes: Vec<usize> = (0..3).filter(|&d| !self.interfaces(d).is_empty()).collect();
+        // Paint needs the box operator, and can take crossing slabs along.
+        if self.paint.is_some() && axes.len() > 1 { Vec::new() } else { axes }
     }
 
     pub fn build(&self, cut: &Cut) -> Result<Cells> {
@@ -317,11 +333,23 @@ impl<'a> Boxed<'a> {
             }
             _ => Vec::new(),
         };
-        let driven = self.case.sources.iter().map(|source| driven(&source.kind)).collect();
+        let driven: Vec<Vec<Face>> = self.case.sources.iter().map(|source| driven(&source.kind)).collect();
+        let is_painted = |face: &Face| {
+            let (cell, corners) = (face.cell as usize, [0.0, 1.0].map(|xi| cells.map(face.cell as usize, [xi; 3]).0));
+            let own = u32::from(materials.at(&space, cell));
+            self.paint.is_some_and(|paint| !matches!(paint.contents(corners), Contents::Uniform(kind) if kind == own))
+        };
+        if let Some(index) = driven.iter().position(|faces| faces.iter().any(is_painted)) {
+            return Err(self.case.fault(
+                &format!("sources.{index}"),
+                "a boundary source must lie a cell or more clear of the materials of spheres and scans",
+            ));
+        }
         let rigid = sides(Boundary::Rigid).collect();
         Ok(Cells {
             space: Arc::new(space),
             materials,
+            paint: self.paint.cloned(),
             walls,
             rigid,
             driven,

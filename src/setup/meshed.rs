@@ -192,7 +192,17 @@ impl<'a> Meshed<'a> {
         let walls = Walls { absorbing: faces(Boundary::Absorbing), held: faces(Boundary::Soft), capped: true };
         let (rigid, region) = (faces(Boundary::Rigid), self.bounds());
         let materials = CellValues::Each(self.materials).map(|material| material);
-        Ok(Cells { space, materials, walls, rigid, driven: self.driven, sponge: Vec::new(), region, is_box: false })
+        Ok(Cells {
+            space,
+            materials,
+            paint: None,
+            walls,
+            rigid,
+            driven: self.driven,
+            sponge: Vec::new(),
+            region,
+            is_box: false,
+        })
     }
 
     /// Warns that a mesh has no sponge, unless every wave meets its open faces head on.

@@ -4,16 +4,19 @@ mod boxed;
 mod guide;
 mod meshed;
 mod needs;
+mod paint;
 mod sources;
 mod surface;
 mod target;
 
 use std::sync::Arc;
 
+use fem_core::space::Painting;
 use fem_core::{CellValues, Coefficient, Face, Point, Space};
 
 pub use meshed::find_group;
 pub use needs::Needs;
+pub use paint::Paint;
 pub use sources::loads;
 pub use target::target;
 
@@ -66,6 +69,8 @@ pub struct Site {
 pub struct Cells {
     pub space: Arc<Space>,
     pub materials: CellValues<u16>,
+    /// Spheres and scans, which lie over those materials.
+    pub paint: Option<Arc<Paint>>,
     pub walls: Walls,
     pub rigid: Vec<Face>,
     /// Each source's faces, if it is a boundary source.
@@ -78,6 +83,21 @@ pub struct Cells {
 }
 
 impl Cells {
+    /// The kind of material at a point of a cell: one of the case's, or of the paint's.
+    pub fn kind(&self, cell: usize, point: Point) -> usize {
+        self.paint
+            .as_ref()
+            .map_or_else(|| self.materials.at(&self.space, cell).into(), |paint| paint.at(point) as usize)
+    }
+
+    /// The material of each kind.
+    pub fn kinds<'a>(&'a self, case: &'a Case) -> Vec<&'a Material> {
+        match &self.paint {
+            Some(paint) => paint.kinds.iter().map(|kind| &kind.material).collect(),
+            None => case.materials.values().collect(),
+        }
+    }
+
     /// Whether a point is between the corners of the region of interest, within rounding.
     pub fn contains(&self, point: Point) -> bool {
         let [low, high] = self.region;
@@ -116,16 +136,9 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(case: &'a Case) -> Result<Self> {
-        for (index, region) in case.medium.regions.iter().enumerate() {
-            if matches!(region.extent, Extent::Sphere(_) | Extent::Scan(_)) {
-                let key = region.extent.key();
-                let message = format!("`{key}` is not supported by this version");
-                return Err(case.fault(&format!("medium.regions.{index}.{key}"), message));
-            }
-        }
+    pub fn new(case: &'a Case, paint: Option<&'a Arc<Paint>>) -> Result<Self> {
         let mut draft = match &case.domain {
-            Domain::Box { min, max } => Self::boxed(case, [*min, *max]),
+            Domain::Box { min, max } => Self::boxed(case, paint, [*min, *max])?,
             Domain::Mesh(mesh) => Self::meshed(case, Meshed::new(case, mesh.clone())?)?,
             Domain::File { mesh, unit } => {
                 let import = meshes::gmsh::read(mesh).map_err(|error| match error.is_input() {
@@ -158,11 +171,11 @@ impl<'a> Draft<'a> {
         Needs::new(case, corners, materials, &pressures)
     }
 
-    fn boxed(case: &'a Case, region: [Point; 2]) -> Self {
-        let boxed = Boxed::new(case, region);
+    fn boxed(case: &'a Case, paint: Option<&'a Arc<Paint>>, region: [Point; 2]) -> Result<Self> {
+        let boxed = Boxed::new(case, paint, region)?;
         let (materials, sites) =
             (boxed.materials(None), case.sources.iter().map(|source| boxed.site(source)).collect::<Vec<_>>());
-        let needs = Self::needs(case, boxed.hull(), &materials, &sites);
+        let needs = Needs { painted: paint.is_some(), ..Self::needs(case, boxed.hull(), &materials, &sites) };
         let cut = |degree| {
             boxed.cut(
                 &needs,
@@ -171,7 +184,7 @@ impl<'a> Draft<'a> {
             )
         };
         let cut = cheapest(case, &needs, cut, |cut| cut.size);
-        Self {
+        Ok(Self {
             size: cut.size,
             warnings: stray_slabs(case, boxed.hull()).chain(boxed.warnings(&needs)).collect(),
             needs,
@@ -179,7 +192,7 @@ impl<'a> Draft<'a> {
             materials,
             region,
             choice: Choice::Box(boxed, cut),
-        }
+        })
     }
 
     fn meshed(case: &'a Case, meshed: Meshed<'a>) -> Result<Self> {

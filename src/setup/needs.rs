@@ -18,6 +18,8 @@ const NODES: [f64; 8] = [33.0, 17.6, 12.3, 9.7, 8.2, 7.4, 6.75, 6.35];
 const DISPERSION: [f64; 8] = [1.5e-3, 9e-5, 2.2e-5, 1e-5, 7e-6, 3.5e-6, 2.5e-5, 1.8e-6];
 /// For each degree, the largest eigenvalue of the one-dimensional operator on cells of unit length.
 pub const EIGENVALUE: [f64; 8] = [4.0, 24.0, 74.3, 183.3, 392.0, 749.6, 1314.6, 2155.0];
+/// How much finer the nodes must be where materials meet inside cells.
+const PAINTED: f64 = 1.45;
 /// The error in phase, in radians, that the mesh and the time scheme may each build up across the domain.
 const PHASE_ERROR: f64 = 0.003;
 
@@ -34,6 +36,8 @@ pub struct Needs {
     pub pressure: f64,
     /// A guess at how far the waves steepen, in shock distances.
     pub steepening: f64,
+    /// Whether materials meet inside cells.
+    pub painted: bool,
 }
 
 /// The size of a material's complex wavenumber.
@@ -65,6 +69,7 @@ impl Needs {
         // Harmonics that nothing makes need only enough samples in time, lest the fundamental pass for one of them.
         let harmonics = if steepening > 0.0 { harmonics(steepening, asked) } else { asked.div_ceil(8) };
         Self {
+            painted: false,
             frequency,
             spread: spread * harmonics as f64,
             path: TAU * frequency * length / slowest,
@@ -76,7 +81,9 @@ impl Needs {
     /// The nodes per wavelength, at [`Self::frequency`], that a degree needs.
     pub fn nodes_per_wavelength(&self, degree: usize) -> f64 {
         let excess = DISPERSION[degree - 1] * self.path * self.spread / PHASE_ERROR;
-        self.spread * NODES[degree - 1] * excess.max(1.0).powf(0.5 / degree as f64)
+        self.spread
+            * NODES[degree - 1]
+            * excess.max(1.0).powf(0.5 / degree as f64).max(if self.painted { PAINTED } else { 1.0 })
     }
 
     /// The longest step with which RK4 is accurate enough. It falls behind by `(omega dt)^4 / 120` per radian.

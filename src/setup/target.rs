@@ -2,7 +2,8 @@
 
 use fem_core::CellValues;
 use fem_core::space::Layout;
-use fem_core::vector::{add_scaled, norm, sub};
+use fem_core::vector::{add_scaled, dot, norm, ravel, sub, unravel};
+use rayon::prelude::*;
 
 use super::surface::Sheet;
 use super::{Cells, Site};
@@ -16,8 +17,17 @@ const BONE_SPEED: f64 = 2000.0;
 /// first bone. If nothing soft follows, the target is that bone.
 pub fn target(case: &Case, cells: &Cells, site: &Site) -> CellValues<bool> {
     const SAMPLES: usize = 4000;
-    let is_bone: Vec<bool> = case.materials.values().map(|material| material.sound_speed >= BONE_SPEED).collect();
-    let (space, bone) = (&cells.space, cells.materials.map(|material| is_bone[usize::from(material)]));
+    let (space, is_bone) =
+        (&cells.space, cells.kinds(case).iter().map(|material| material.sound_speed >= BONE_SPEED).collect::<Vec<_>>());
+    // A painted cell counts as bone if any of a lattice of points in it is.
+    let has_bone = |cell: usize| {
+        let point = |q| space.map(cell, unravel(q, [5; 3]).map(|i| 0.1 + 0.2 * i as f64)).0;
+        (0..125).any(|q| is_bone[cells.kind(cell, point(q))])
+    };
+    let bone = match cells.paint {
+        Some(_) => CellValues::Each((0..space.cells()).into_par_iter().map(has_bone).collect()).map(|bone: bool| bone),
+        None => cells.materials.map(|material| is_bone[usize::from(material)]),
+    };
     if let CellValues::Uniform(_) = bone {
         return CellValues::Uniform(true);
     }
@@ -33,18 +43,42 @@ pub fn target(case: &Case, cells: &Cells, site: &Site) -> CellValues<bool> {
         None => ray.iter().position(in_bone),
     };
     let ahead = &ray[aim.unwrap_or(0)..];
-    let Some(&(_, seed)) = ahead.iter().find(|sample| !in_bone(sample)).or(ahead.first()) else {
+    let Some(&(aimed, seed)) = ahead.iter().find(|sample| !in_bone(sample)).or(ahead.first()) else {
         return CellValues::Uniform(true);
     };
     match (&bone, space.layout()) {
         (CellValues::Layers(axis, layers), Layout::Box { cells, .. }) => {
-            let own = fem_core::vector::unravel(seed, cells.shape())[*axis];
+            let own = unravel(seed, cells.shape())[*axis];
             let joined = |layer: usize| layers[own.min(layer)..=own.max(layer)].iter().all(|&kind| kind == layers[own]);
             CellValues::Layers(*axis, (0..layers.len()).map(joined).collect())
         }
         (_, Layout::General { mesh, .. }) => {
             CellValues::Each(mesh.connected(seed, |cell| bone.at(space, cell) == bone.at(space, seed)))
         }
-        _ => CellValues::Uniform(true),
+        (_, Layout::Box { cells: lattice, .. }) => {
+            // Scanned bone has holes and ends, so the target may not reach back past the last bone before the aim.
+            let behind =
+                ray.iter().rfind(|sample| sample.0 < aimed && in_bone(sample)).map_or(f64::MIN, |sample| sample.0);
+            let deep = |cell| dot(sub(space.map(cell, [0.5; 3]).0, site.centre), site.axis) >= behind;
+            let open = |cell| bone.at(space, cell) == bone.at(space, seed) && cells.part(cell).is_some() && deep(cell);
+            CellValues::Each(flood(lattice.shape(), seed, open))
+        }
     }
+}
+
+/// For each cell of a box, whether it can be reached from `seed` through the faces of `open` cells.
+fn flood(shape: [usize; 3], seed: usize, open: impl Fn(usize) -> bool) -> Vec<bool> {
+    let (mut reached, mut front) = (vec![false; shape.iter().product()], vec![seed]);
+    reached[seed] = true;
+    while let Some(cell) = front.pop() {
+        for (d, step) in (0..3).flat_map(|d| [(d, -1), (d, 1)]) {
+            let mut at = unravel(cell, shape);
+            at[d] = at[d].wrapping_add_signed(step);
+            if at[d] < shape[d] && !reached[ravel(at, shape)] && open(ravel(at, shape)) {
+                reached[ravel(at, shape)] = true;
+                front.push(ravel(at, shape));
+            }
+        }
+    }
+    reached
 }

@@ -11,11 +11,11 @@ fn piston(diameter: f64) -> Radiator {
     Radiator::piston(diameter * MM, FREQUENCY, PRESSURE)
 }
 
-fn bowl(diameter: f64, curvature_radius: f64) -> Radiator {
+pub fn bowl(diameter: f64, curvature_radius: f64) -> Radiator {
     Radiator::bowl(diameter * MM, curvature_radius * MM, FREQUENCY, PRESSURE)
 }
 
-fn source(radiator: &Radiator) -> Source {
+pub fn source(radiator: &Radiator) -> Source {
     let &Radiator { position, direction, diameter, hole_diameter, .. } = radiator;
     let source = match radiator.shape {
         Shape::Piston => Source::piston(position, direction, diameter),
@@ -27,12 +27,12 @@ fn source(radiator: &Radiator) -> Source {
 }
 
 /// A box of water, in mm, with a grid all over it.
-fn tank(min: Point, max: Point) -> Case {
+pub fn tank(min: Point, max: Point) -> Case {
     in_water(Domain::cuboid(mm(min), mm(max))).grid(Grid::new("all", mm(min), mm(max), 0.5 * MM))
 }
 
 /// The quarter of a tank that has mirrors in the planes x = 0 and y = 0.
-fn quarter(width: f64, length: f64) -> Case {
+pub fn quarter(width: f64, length: f64) -> Case {
     tank([0.0; 3], [width, width, length]).boundary("x_min", Boundary::Rigid).boundary("y_min", Boundary::Rigid)
 }
 

@@ -7,6 +7,7 @@ mod cases;
 mod common;
 mod layers;
 mod nonlinear;
+mod painted;
 mod stability;
 mod timing;
 

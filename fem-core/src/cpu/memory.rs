@@ -101,3 +101,22 @@ impl Ahead {
         self.current = 0..0;
     }
 }
+
+/// How much more the process may map, under `ulimit -v` or a batch system's equivalent.
+pub fn address_room() -> u64 {
+    #[cfg(target_os = "linux")]
+    {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: both calls only report, the first into a local.
+        let page = unsafe {
+            libc::getrlimit(libc::RLIMIT_AS, &mut limit);
+            libc::sysconf(libc::_SC_PAGESIZE)
+        };
+        let pages = std::fs::read_to_string("/proc/self/statm")
+            .ok()
+            .and_then(|text| text.split(' ').next()?.parse::<u64>().ok());
+        limit.rlim_cur.saturating_sub(pages.unwrap_or(0) * page as u64)
+    }
+    #[cfg(not(target_os = "linux"))]
+    u64::MAX
+}

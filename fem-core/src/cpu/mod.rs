@@ -42,7 +42,7 @@ impl Device for Cpu {
             .map_err(|error| Error::Device(format!("cannot tell how much memory is free: {error}")))?;
         system.refresh_memory();
         let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-        Ok(system.available_memory().min(allowed))
+        Ok(system.available_memory().min(allowed).min(memory::address_room()))
     }
 
     fn load(&self, operator: Arc<Operator>, precision: Precision) -> Result<Box<dyn Backend>> {

@@ -134,7 +134,11 @@ impl Mesh {
     /// The reference point at which a cell reaches `point`, if it does.
     pub fn invert(&self, cell: usize, point: Point) -> Option<Point> {
         // A point meant to lie on a wall may miss it by the rounding of the file that held the mesh.
-        const SLACK: f64 = 1e-5;
+        self.invert_within(cell, point, 1e-5)
+    }
+
+    /// As [`Self::invert`], where a point up to `slack` (under 0.02) beyond the reference cell is moved onto it.
+    pub(crate) fn invert_within(&self, cell: usize, point: Point, slack: f64) -> Option<Point> {
         let mut xi = [0.5; 3];
         for _ in 0..30 {
             let (position, jacobian) = self.map(cell, xi);
@@ -146,7 +150,7 @@ impl Mesh {
             xi = next;
             let outside = xi.iter().map(|x| (x - 0.5).abs() - 0.5).fold(0.0, f64::max);
             if moved < 1e-7 || moved < 0.1 * outside {
-                return (outside < SLACK).then(|| xi.map(|x| x.clamp(0.0, 1.0)));
+                return (outside < slack).then(|| xi.map(|x| x.clamp(0.0, 1.0)));
             }
         }
         None

@@ -80,6 +80,16 @@ impl Space {
         }
     }
 
+    /// As [`Self::locate`], but a point a hundredth of a cell outside a curved mesh is moved onto it: such cells only
+    /// come close to the wall that they stand for.
+    pub fn locate_near(&self, point: Point) -> Option<Location> {
+        self.locate(point).or_else(|| {
+            let Layout::General { mesh, .. } = &self.layout else { return None };
+            let mut cells = self.tree.get()?.locate_all_at_point(point).map(|leaf| leaf.data as usize);
+            cells.find_map(|cell| Some(Location { cell, xi: mesh.invert_within(cell, point, 0.01)? }))
+        })
+    }
+
     /// The numbers and locations of those points of a lattice that lie in the mesh. A point on a face between
     /// cells may be listed for each of them.
     pub fn locate_lattice(&self, lattice: &Lattice) -> (Vec<u32>, Vec<Location>) {

@@ -15,7 +15,7 @@ pub use cartesian::Cartesian;
 pub use dofmap::{Block, DofMap, Patch};
 pub use integrate::{Errors, FaceNode};
 pub use locate::{Lattice, Location};
-pub use project::{Contents, Painting};
+pub use project::{Contents, Painting, Property};
 
 use crate::basis::Basis;
 use crate::mesh::{Jacobian, Mesh};

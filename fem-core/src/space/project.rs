@@ -26,6 +26,15 @@ pub enum Contents {
     Mixed,
 }
 
+/// A property to put on the nodes.
+#[derive(Clone, Debug)]
+pub struct Property {
+    /// Its value for every kind of material.
+    pub values: Vec<f64>,
+    /// Whether a node takes the mean over its share of the cells instead. That is less accurate, but never overshoots.
+    pub averaged: bool,
+}
+
 /// Space painted with numbered kinds of material.
 pub trait Painting: Sync {
     /// The kind at a point.
@@ -58,9 +67,9 @@ impl Space {
         Ok(values)
     }
 
-    /// For each table of a property's value for every kind, the nodal values of its projection. Inside a stretch of one
+    /// The nodal values of each property's projection. Inside a stretch of one
     /// kind they are that kind's value to the last bit.
-    pub fn project(&self, painting: &dyn Painting, tables: &[Vec<f64>]) -> Result<Vec<Vec<f64>>> {
+    pub fn project(&self, painting: &dyn Painting, properties: &[Property]) -> Result<Vec<Vec<f64>>> {
         let (cells, (basis, n)) = (self.cartesian()?.0, (&self.basis, self.basis.size()));
         let (shape, corners) = (cells.shape(), |cell| [0.0, 1.0].map(|xi| cells.map(cell, [xi; 3]).0));
         // Nodes start with the value at the centre of their own cell, and only cells that differ from that add anything.
@@ -68,8 +77,8 @@ impl Space {
             (painting.at(cells.map(cell, [0.5; 3]).0), matches!(painting.contents(corners(cell)), Contents::Uniform(_)))
         };
         let (kinds, uniform): (Vec<u32>, Vec<bool>) = (0..self.cells()).into_par_iter().map(survey).unzip();
-        let start = |table: &Vec<f64>| self.by_cell(|cell| table[kinds[cell] as usize]);
-        let mut fields: Vec<Vec<f64>> = tables.iter().map(start).collect::<Result<_>>()?;
+        let start = |property: &Property| self.by_cell(|cell| property.values[kinds[cell] as usize]);
+        let mut fields: Vec<Vec<f64>> = properties.iter().map(start).collect::<Result<_>>()?;
         let above = |cell, by: [usize; 3]| {
             kinds[ravel(from_fn(|d| (unravel(cell, shape)[d] + by[d]).min(shape[d] - 1)), shape)]
         };
@@ -85,7 +94,8 @@ impl Space {
             let scales: [Vec<f64>; 3] = from_fn(|d| {
                 (0..n).map(|i| cells.width(d, layers[d]) / masses[d][layers[d] * basis.degree + i]).collect()
             });
-            let of_property = |table: &Vec<f64>| {
+            let of_property = |Property { values: table, averaged }: &Property| {
+                let weights = &weights[usize::from(*averaged)];
                 let values: Vec<f64> = samples.iter().map(|&kind| table[kind as usize]).collect();
                 let mut moments =
                     contract(weights.each_ref().map(Vec::as_slice), weights.each_ref().map(|w| w.len() / n), &values);
@@ -97,7 +107,7 @@ impl Space {
                 }
                 moments
             };
-            (nodes, tables.iter().map(of_property).collect::<Vec<_>>())
+            (nodes, properties.iter().map(of_property).collect::<Vec<_>>())
         };
         for batch in (0..self.cells()).into_par_iter().filter(differs).collect::<Vec<_>>().chunks(2048) {
             let changes: Vec<_> = batch.par_iter().map(changes).collect();
@@ -110,9 +120,10 @@ impl Space {
         Ok(fields)
     }
 
-    /// Cuts a cell into bricks. Returns, for each axis, the integral of each basis function over each slice, and the
+    /// Cuts a cell into bricks. Returns, for each axis, the integral over each slice of each basis function, then the length that
+    /// each slice has in each node's share of the axis, and the
     /// kind in each brick.
-    fn sample(&self, painting: &dyn Painting, [low, high]: [Point; 2], seed: usize) -> ([Vec<f64>; 3], Vec<u32>) {
+    fn sample(&self, painting: &dyn Painting, [low, high]: [Point; 2], seed: usize) -> ([[Vec<f64>; 3]; 2], Vec<u32>) {
         let contents = painting.contents([low, high]);
         let cuts: [Vec<f64>; 3] = from_fn(|d| match &contents {
             Contents::Uniform(_) => vec![0.0, 1.0],
@@ -128,9 +139,15 @@ impl Space {
             let at = |(x, weight): (&f64, &f64)| weight * lagrange.evaluate(i, ends[0] + x * (ends[1] - ends[0])).0;
             (ends[1] - ends[0]) * rule.points.iter().zip(&rule.weights).map(at).sum::<f64>()
         };
-        let weights = cuts
-            .each_ref()
-            .map(|cuts| (0..=self.degree()).flat_map(|i| cuts.windows(2).map(move |ends| integral(i, ends))).collect());
+        let overlap = |i: usize, ends: &[f64]| {
+            let from: f64 = self.basis.rule.weights[..i].iter().sum();
+            (ends[1].min(from + self.basis.rule.weights[i]) - ends[0].max(from)).max(0.0)
+        };
+        let matrix = |cuts: &Vec<f64>, entry: &dyn Fn(usize, &[f64]) -> f64| {
+            (0..=self.degree()).flat_map(|i| cuts.windows(2).map(move |ends| entry(i, ends))).collect()
+        };
+        let weights =
+            [cuts.each_ref().map(|cuts| matrix(cuts, &integral)), cuts.each_ref().map(|cuts| matrix(cuts, &overlap))];
         // A sample at a random place in its brick has no bias, even for a face that is almost aligned with the cell.
         let (counts, mut random) = (cuts.each_ref().map(|cuts| cuts.len() - 1), fastrand::Rng::with_seed(seed as u64));
         let (scatter, mut kinds) = (matches!(contents, Contents::Mixed), Vec::with_capacity(counts.iter().product()));
@@ -242,7 +259,10 @@ mod tests {
         for (ball, volume, centre, tolerance) in
             [(true, 4.0 / 3.0 * std::f64::consts::PI * 0.064, 1.1, 2e-3), (false, 1.223, 1.3885, 1e-12)]
         {
-            let mut values = space.project(&Shape(ball), &[vec![11.0, 1.0]]).unwrap().remove(0);
+            let mut values = space
+                .project(&Shape(ball), &[Property { values: vec![11.0, 1.0], averaged: false }])
+                .unwrap()
+                .remove(0);
             assert!(values.iter().any(|&value| value < 0.8));
             space.limit(&mut values, 0.8).unwrap();
             assert!(values.iter().all(|&value| value >= 0.8));

@@ -6,6 +6,8 @@
 //!
 //! The rate `s` is a sponge's, plus the loss of a material that needs it at one frequency only.
 
+mod painted;
+
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
@@ -88,7 +90,7 @@ struct OnWalls {
 }
 
 fn largest(coefficient: &Coefficient) -> f64 {
-    coefficient.values().iter().copied().fold(0.0, f64::max)
+    coefficient.values().par_iter().copied().reduce(|| 0.0, f64::max)
 }
 
 impl OnWalls {
@@ -107,8 +109,11 @@ impl OnWalls {
 pub struct Wave {
     pub operator: Arc<Operator>,
     speed: Coefficient,
+    /// A factor of the speed at each node.
+    pace: Coefficient,
     loss: Coefficient,
-    loss_squared: Coefficient,
+    /// Where cells of different loss meet, the mean square is not the square of the mean.
+    loss_squared: Option<Coefficient>,
     delay: Coefficient,
     nonlinearity: Coefficient,
     /// Their sum is the sponge's rate over the speed.
@@ -154,7 +159,8 @@ impl Wave {
                 average(&|fluid| fluid.speed)
             },
             loss: average(&|fluid| fluid.loss),
-            loss_squared: average(&|fluid| fluid.loss.powi(2)),
+            loss_squared: Some(average(&|fluid| fluid.loss.powi(2))),
+            pace: Coefficient::Constant(1.0),
             delay: average(&|fluid| fluid.delay),
             nonlinearity: average(&|fluid| fluid.nonlinearity),
             sponge,
@@ -181,8 +187,10 @@ impl Wave {
 
     /// Bounds on the equation's rates, given those on the eigenvalues of the operator and of it times the delay.
     pub fn rates(&self, stiffness: f64, viscosity: f64) -> Rates {
-        let sponge = largest(&self.speed) * self.sponge.iter().map(largest).sum::<f64>();
-        let (loss, [spring, damping]) = (largest(&self.loss) + sponge, [0, 1].map(|order| self.walls[order].largest()));
+        let pace = largest(&self.pace);
+        let sponge = pace * largest(&self.speed) * self.sponge.iter().map(largest).sum::<f64>();
+        let (loss, [spring, damping]) =
+            (largest(&self.loss) + sponge, [0, 1].map(|order| pace * self.walls[order].largest()));
         Rates {
             stiffness: stiffness + loss * loss + damping * sponge + spring,
             damping: 2.0 * loss + damping,
@@ -220,11 +228,12 @@ impl Equation for Wave {
         applied: Expr<'a>,
         forcing: Expr<'a>,
     ) -> Expr<'a> {
-        let [speed, loss, loss_squared, k] =
-            [&self.speed, &self.loss, &self.loss_squared, &self.nonlinearity].map(|c| pass.coefficient(c));
+        let [speed, pace, loss, k] =
+            [&self.speed, &self.pace, &self.loss, &self.nonlinearity].map(|c| pass.coefficient(c));
+        let loss_squared = self.loss_squared.as_ref().map_or(loss * loss, |square| pass.coefficient(square));
         let [wall_spring, wall_damping, wall_inertia] = self.walls.each_ref().map(|wall| wall.at(pass));
-        let sponge = speed * self.sponge(pass);
-        let damping = 2.0 * loss + 2.0 * sponge + wall_damping;
+        let sponge = pace * (speed * self.sponge(pass));
+        let damping = 2.0 * loss + 2.0 * sponge + pace * wall_damping;
         let spring = loss_squared + wall_spring + sponge * (damping - sponge);
         let free = (forcing - applied - damping * p_t - spring * p + k * p_t * p_t) / (1.0 + wall_inertia - k * p);
         // Where the pressure is prescribed, the forcing is its second derivative.

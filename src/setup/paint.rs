@@ -1,0 +1,243 @@
+//! The medium of a case with spheres or scans, which ignore the cells.
+
+use std::array::from_fn;
+use std::sync::OnceLock;
+
+use fem_core::Point;
+use fem_core::space::{Contents, Painting};
+use fem_core::vector::{bounds, dot, norm, ravel, sub, unravel};
+
+use super::material_index;
+use crate::Result;
+use crate::case::{Case, Extent, Material, Slab, Sphere};
+use crate::scan::{CLEAR, Voxels};
+
+/// A material lighter than this, in kg/m^3, is a void in a sphere or a scan: the pressure in it is held at zero. Air
+/// reflects all but a thousandth of the power, and its own waves are too short to resolve.
+const VOID: f64 = 100.0;
+
+/// A material that a point can have.
+pub struct Kind {
+    pub material: Material,
+    /// The key of the case that gives it.
+    pub key: String,
+    /// The same for all materials of one tissue.
+    pub tissue: u16,
+    /// Whether a sphere or a scan has it.
+    painted: bool,
+}
+
+impl Kind {
+    pub fn is_void(&self) -> bool {
+        self.painted && self.material.density < VOID
+    }
+}
+
+enum Layer {
+    Slab(Slab, u32),
+    Sphere(Sphere, u32),
+    /// With the kind of each entry of its palette.
+    Scan(Voxels, Vec<u32>),
+}
+
+/// Every region of a case, point by point.
+pub struct Paint {
+    /// The case's own materials in their order, then those that only scans have.
+    pub kinds: Vec<Kind>,
+    background: u32,
+    /// The top one first.
+    layers: Vec<Layer>,
+    extremes: Vec<usize>,
+    /// Beyond these corners the slabs do not change.
+    hull: OnceLock<[Point; 2]>,
+}
+
+impl Paint {
+    /// Reads a case's scans. A case that has neither them nor spheres needs no paint.
+    pub fn load(case: &Case) -> Result<Option<Self>> {
+        let own = |((name, material), tissue): ((&String, &Material), u16)| Kind {
+            material: material.clone(),
+            key: format!("materials.{name}"),
+            tissue,
+            painted: false,
+        };
+        let mut kinds: Vec<Kind> = case.materials.iter().zip(0..).map(own).collect();
+        let (mut tissues, mut layers): (Vec<String>, _) = (case.materials.keys().cloned().collect(), Vec::new());
+        for (index, region) in case.medium.regions.iter().enumerate().rev() {
+            let named = |kinds: &mut [Kind], name: &str, painted: bool| {
+                let kind = material_index(case, name);
+                kinds[usize::from(kind)].painted |= painted;
+                u32::from(kind)
+            };
+            layers.push(match &region.extent {
+                Extent::Slab(slab) => {
+                    Layer::Slab(*slab, named(&mut kinds, region.material.as_deref().unwrap_or_default(), false))
+                }
+                Extent::Sphere(sphere) => {
+                    Layer::Sphere(*sphere, named(&mut kinds, region.material.as_deref().unwrap_or_default(), true))
+                }
+                Extent::Group(_) => continue,
+                Extent::Scan(_) => {
+                    let voxels = Voxels::load(case, index)?;
+                    let kind = |entry: &crate::scan::Entry| {
+                        if case.materials.get(&entry.tissue) == Some(&entry.material) {
+                            return named(&mut kinds, &entry.tissue, true);
+                        }
+                        tissues.extend((!tissues.contains(&entry.tissue)).then(|| entry.tissue.clone()));
+                        let tissue = tissues.iter().position(|name| *name == entry.tissue).unwrap_or(0) as u16;
+                        kinds.push(Kind {
+                            material: entry.material.clone(),
+                            key: format!("medium.regions.{index}"),
+                            tissue,
+                            painted: true,
+                        });
+                        kinds.len() as u32 - 1
+                    };
+                    let palette = voxels.palette.iter().map(kind).collect();
+                    Layer::Scan(voxels, palette)
+                }
+            });
+        }
+        // A material that is defined but lies nowhere must not set the limits of those that do.
+        let background = u32::from(material_index(case, &case.medium.background));
+        for unused in 0..case.materials.len() {
+            if !kinds[unused].painted
+                && !layers.iter().any(|layer| matches!(layer, Layer::Slab(_, kind) if *kind as usize == unused))
+            {
+                kinds[unused].material = kinds[background as usize].material.clone();
+            }
+        }
+        Ok(layers.iter().any(|layer| !matches!(layer, Layer::Slab(..))).then_some(Self {
+            extremes: extremes(&kinds),
+            kinds,
+            background,
+            layers,
+            hull: OnceLock::new(),
+        }))
+    }
+
+    /// Lets the slabs that reach a side of the box between two corners go on beyond it.
+    pub fn extend_slabs(&self, [low, high]: [Point; 2]) {
+        _ = self.hull.set(
+            [(low, 2e-7), (high, -2e-7)].map(|(corner, margin)| from_fn(|d| corner[d] + margin * (high[d] - low[d]))),
+        );
+    }
+
+    /// Of the materials that spheres and scans bring and that carry sound: the slowest, the fastest and the most nonlinear.
+    pub fn extremes(&self) -> impl Iterator<Item = &Material> {
+        self.extremes.iter().map(|&kind| &self.kinds[kind].material)
+    }
+}
+
+fn extremes(kinds: &[Kind]) -> Vec<usize> {
+    let measures: [fn(&Material) -> f64; 3] = [
+        |m| -m.sound_speed,
+        |m| m.sound_speed,
+        |m| m.nonlinearity().unwrap_or(0.0) / (m.density * m.sound_speed.powi(3)),
+    ];
+    let carrying = || (0..kinds.len()).filter(|&kind| kinds[kind].painted && !kinds[kind].is_void());
+    measures
+        .into_iter()
+        .filter_map(|measure| {
+            carrying().max_by(|&a, &b| measure(&kinds[a].material).total_cmp(&measure(&kinds[b].material)))
+        })
+        .collect()
+}
+
+/// How a layer lies over a cell.
+enum Cover {
+    Not,
+    Wholly(u32),
+    /// In bricks between these planes.
+    Bricks([Vec<f64>; 3]),
+    Anyhow,
+}
+
+impl Layer {
+    #[inline]
+    fn at(&self, point: Point, hull: Option<&[Point; 2]>) -> Option<u32> {
+        match self {
+            Self::Slab(slab, kind) => {
+                let d = slab.axis as usize;
+                (slab.from..slab.to)
+                    .contains(&hull.map_or(point[d], |[low, high]| point[d].clamp(low[d], high[d])))
+                    .then_some(*kind)
+            }
+            Self::Sphere(Sphere { centre, radius }, kind) => {
+                (dot(sub(point, *centre), sub(point, *centre)) < radius * radius).then_some(*kind)
+            }
+            Self::Scan(Voxels { grid, entries, .. }, palette) => {
+                let index = grid.to_index(point).map(|i| i + 0.5);
+                let inside = (0..3).all(|d| index[d] >= 0.0 && index[d] < grid.shape[d] as f64);
+                inside
+                    .then(|| entries[ravel(index.map(|i| i as usize), grid.shape)])
+                    .and_then(|entry| palette.get(entry as usize).copied())
+            }
+        }
+    }
+
+    fn cover(&self, corners @ [low, high]: [Point; 2], hull: Option<&[Point; 2]>) -> Cover {
+        let centre = from_fn(|d| (low[d] + high[d]) / 2.0);
+        let even = match self {
+            // A slab's faces are cell faces.
+            Self::Slab(..) => true,
+            Self::Sphere(Sphere { centre, radius }, _) => {
+                let nearest = norm(from_fn(|d| centre[d].clamp(low[d], high[d]) - centre[d]));
+                nearest >= *radius || norm(from_fn(|d| (centre[d] - low[d]).max(high[d] - centre[d]))) <= *radius
+            }
+            Self::Scan(voxels, _) => match voxel_cover(voxels, corners) {
+                Some(cover) => return cover,
+                None => true,
+            },
+        };
+        if even { self.at(centre, hull).map_or(Cover::Not, Cover::Wholly) } else { Cover::Anyhow }
+    }
+}
+
+/// How voxels lie over a cell, unless all that touch it are alike.
+fn voxel_cover(Voxels { grid, entries, .. }: &Voxels, corners: [Point; 2]) -> Option<Cover> {
+    let indices = bounds((0..8).map(|c| grid.to_index(from_fn(|d| corners[unravel(c, [2; 3])[d]][d]))));
+    // Voxels from `first` up to `end`, where one beyond each side of the scan stands for all that is outside.
+    let [first, end]: [[i64; 3]; 2] = [(0, 0.5 + 1e-6), (1, 1.5 - 1e-6)].map(|(side, shift)| {
+        from_fn(|d| ((indices[side][d] + shift).floor() as i64).clamp(side as i64 - 1, (grid.shape[d] + side) as i64))
+    });
+    let entry = |at: [i64; 3]| match (0..3).all(|d| (0..grid.shape[d] as i64).contains(&at[d])) {
+        true => entries[ravel(at.map(|i| i as usize), grid.shape)],
+        false => CLEAR,
+    };
+    let wanted = entry(first);
+    if (first[2]..end[2]).all(|k| (first[1]..end[1]).all(|j| (first[0]..end[0]).all(|i| entry([i, j, k]) == wanted))) {
+        return None;
+    }
+    let mut planes: [Vec<f64>; 3] = Default::default();
+    for (index, step) in grid.axes().into_iter().enumerate() {
+        let Some(d) = (0..3).find(|&d| step[d].abs() > (1.0 - 1e-12) * norm(step)) else { return Some(Cover::Anyhow) };
+        let origin = grid.to_world([0.0; 3])[d];
+        planes[d].extend((first[index] + 1..end[index]).map(|i| origin + (i as f64 - 0.5) * step[d]));
+    }
+    Some(Cover::Bricks(planes))
+}
+
+impl Painting for Paint {
+    #[inline]
+    fn at(&self, point: Point) -> u32 {
+        self.layers.iter().find_map(|layer| layer.at(point, self.hull.get())).unwrap_or(self.background)
+    }
+
+    fn contents(&self, corners: [Point; 2]) -> Contents {
+        let (mut planes, mut beneath) = (<[Vec<f64>; 3]>::default(), self.background);
+        for layer in &self.layers {
+            match layer.cover(corners, self.hull.get()) {
+                Cover::Not => {}
+                Cover::Wholly(kind) => {
+                    beneath = kind;
+                    break;
+                }
+                Cover::Bricks(more) => planes.iter_mut().zip(more).for_each(|(planes, more)| planes.extend(more)),
+                Cover::Anyhow => return Contents::Mixed,
+            }
+        }
+        planes.iter_mut().for_each(|planes| planes.sort_by(f64::total_cmp));
+        if planes.iter().all(Vec::is_empty) { Contents::Uniform(beneath) } else { Contents::Bricks(planes) }
+    }
+}

@@ -1,0 +1,85 @@
+//! The wave's coefficients where spheres or voxels ignore the cells.
+
+use std::sync::Arc;
+
+use fem_core::space::{Contents, Painting, Property};
+use fem_core::{CellValues, Coefficient, Space};
+use rayon::prelude::*;
+
+use super::{Fluid, Wave};
+use crate::Result;
+
+/// A projected density or compressibility may fall to this share of the least that a material has. Lower values would
+/// be more accurate, but make spots so fast that they shorten the time step.
+const FLOOR: f64 = 0.56;
+
+impl Wave {
+    /// Lays a painting over the wave of a box, which was made for `materials`. `fluids` has one for each kind, and
+    /// `None` for a void.
+    pub fn painted(
+        mut self,
+        materials: &CellValues<u16>,
+        own: &[Fluid],
+        painting: &dyn Painting,
+        fluids: &[Option<Fluid>],
+    ) -> Result<Self> {
+        let space = self.operator.space().clone();
+        // A void's nodes are held, so what fills it matters only to the nodes beside it.
+        let filler = own[usize::from(materials.values()[0])];
+        let table = |property: fn(&Fluid) -> f64| {
+            fluids.iter().map(|fluid| property(&fluid.unwrap_or(filler))).collect::<Vec<f64>>()
+        };
+        let properties: [fn(&Fluid) -> f64; 5] = [
+            |fluid| fluid.density,
+            Fluid::compressibility,
+            |fluid| fluid.compressibility() * fluid.loss,
+            |fluid| fluid.compressibility() * fluid.delay,
+            |fluid| fluid.compressibility() * fluid.nonlinearity,
+        ];
+        let tables = properties.map(table);
+        let present = tables.each_ref().map(|table| table.iter().any(|&value| value > 0.0));
+        // Loss, delay and nonlinearity are small terms, and must not overshoot: a negative loss would be unstable.
+        let wanted: Vec<Property> =
+            (0..5).filter(|&i| present[i]).map(|i| Property { values: tables[i].clone(), averaged: i >= 2 }).collect();
+        let mut fields = space.project(painting, &wanted)?.into_iter();
+        let [mut density, mut compressibility, loss, delay, nonlinearity] =
+            present.map(|present| if present { fields.next().unwrap_or_default() } else { Vec::new() });
+        for (values, table) in [&mut density, &mut compressibility].into_iter().zip(&tables) {
+            space.limit(values, FLOOR * table.iter().copied().fold(f64::INFINITY, f64::min))?;
+        }
+
+        let per_mass = |mut values: Vec<f64>| {
+            values.par_iter_mut().zip(&compressibility).for_each(|(value, mass)| *value = value.max(0.0) / mass);
+            if values.is_empty() { Coefficient::Constant(0.0) } else { Coefficient::nodal(values) }
+        };
+        [self.loss, self.delay, self.nonlinearity] = [loss, delay, nonlinearity].map(per_mass);
+        self.loss_squared = None;
+        // The cells keep their own values, so that a slab's faces stay sharp, and the nodes get what is left as a factor.
+        for (values, property) in [&mut density, &mut compressibility].into_iter().zip(properties) {
+            let plain = space
+                .average(&CellValues::Uniform(1.0), &materials.map(|material| property(&own[usize::from(material)])));
+            values.par_iter_mut().enumerate().for_each(|(node, value)| *value = plain.at(node) / *value);
+        }
+        self.pace = Coefficient::nodal(density.par_iter().zip(&compressibility).map(|(a, b)| (a * b).sqrt()).collect());
+        let operator = Arc::into_inner(self.operator).expect("a new wave's operator is not shared");
+        self.operator = Arc::new(operator.modulated(density, Coefficient::nodal(compressibility))?);
+        if fluids.iter().any(Option::is_none) {
+            self.held.push(voids(&space, painting, fluids));
+        }
+        Ok(self)
+    }
+}
+
+/// Positive at the nodes that lie in a void.
+fn voids(space: &Space, painting: &dyn Painting, fluids: &[Option<Fluid>]) -> Coefficient {
+    let in_cell = |cell: usize| {
+        let (mut nodes, contents) = (Vec::new(), painting.contents([0.0, 1.0].map(|xi| space.map(cell, [xi; 3]).0)));
+        if !matches!(contents, Contents::Uniform(kind) if fluids[kind as usize].is_some()) {
+            space.cell_nodes(cell, &mut nodes);
+        }
+        let is_void =
+            move |local: usize| fluids[painting.at(space.map(cell, space.reference_point(local)).0) as usize].is_none();
+        nodes.into_iter().enumerate().filter(move |node| is_void(node.0)).map(|node| (node.1, 1.0))
+    };
+    Coefficient::sparse(space.nodes(), (0..space.cells()).into_par_iter().flat_map_iter(in_cell).collect::<Vec<_>>())
+}
