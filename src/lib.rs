@@ -28,6 +28,7 @@ pub mod scan;
 mod setup;
 mod signal;
 pub mod study;
+mod transducer;
 mod wave;
 
 pub use case::Case;

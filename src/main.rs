@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use clap::{Args, Parser};
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
+use sonofem::case::Table;
 use sonofem::outcome::check_folder;
 use sonofem::scan::Volume;
 use sonofem::{Case, Device, Error, Estimate, Progress, Result, Simulation};
@@ -26,9 +27,9 @@ enum Command {
     },
     /// Validates a case and prints what it would take, without running it
     Check(Input),
-    /// Describes a Gmsh mesh or a NIfTI volume
+    /// Describes a Gmsh mesh, a NIfTI volume or a table of elements
     Inspect {
-        /// A .msh, .geo, .nii or .nii.gz file
+        /// A .msh, .geo, .nii, .nii.gz, .csv, .tsv or .txt file
         file: PathBuf,
         /// Prints JSON
         #[arg(long)]
@@ -65,6 +66,7 @@ fn main() -> ExitCode {
         Command::Run { input, out } => run(&input, out),
         Command::Check(input) => input.with_simulation(|simulation| Ok(check(&simulation.estimate()))),
         Command::Inspect { file, json } if Volume::is_named(&file) => inspect_volume(&file, json),
+        Command::Inspect { file, json } if is_table(&file) => inspect_table(&file, json),
         Command::Inspect { file, json } => inspect(&file, json),
     };
     match report {
@@ -153,6 +155,25 @@ fn check(estimate: &Estimate) -> String {
         format!("time     about {}", HumanDuration(Duration::from_secs_f64(seconds.clamp(1.0, 1e12)))),
     ]
     .join("\n")
+}
+
+fn is_table(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| ["csv", "tsv", "txt"].iter().any(|e| extension.eq_ignore_ascii_case(e)))
+}
+
+fn inspect_table(file: &Path, as_json: bool) -> Result<String> {
+    let table = Table::of_elements(file, None)?;
+    let centre = |row| ["x", "y", "z"].map(|name| table.column(name).map_or(0.0, |column| column[row]));
+    let (count, names, unused) = (table.rows(), table.names(), table.unused());
+    let [low, high] = sonofem::fem_core::vector::bounds((0..count).map(centre));
+    if as_json {
+        return Ok(format!(
+            "{:#}",
+            json!({ "elements": count, "bounds": [low, high], "columns": names, "unused": unused })
+        ));
+    }
+    let unused = if unused.is_empty() { String::new() } else { format!("\nunused   {}", unused.join(", ")) };
+    Ok(format!("elements {count}\nbounds   {low:?} to {high:?}\ncolumns  {}{unused}", names.join(", ")))
 }
 
 fn inspect(file: &Path, as_json: bool) -> Result<String> {

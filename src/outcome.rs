@@ -1,5 +1,7 @@
 //! What a run gives, and the files that hold it.
 
+mod phases;
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -12,6 +14,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use tempfile::TempDir;
 
+pub use self::phases::{ElementDrive, Phases};
 use crate::case::{Case, Precision, Scheme};
 use crate::picture::{Slice, focus_png};
 use crate::{Error, Result};
@@ -30,6 +33,8 @@ pub struct Outcome {
     pub mesh: Option<MeshField>,
     /// The case's probes.
     pub probes: Vec<Trace>,
+    /// How each array and annular array was driven.
+    pub phases: Vec<Phases>,
     pub(crate) slices: Vec<Slice>,
 }
 
@@ -241,6 +246,9 @@ impl Outcome {
         let files =
             files.chain(self.probes.first().into_par_iter().map(probes)).chain(Some(()).into_par_iter().map(picture));
         let mut names: Vec<String> = files.collect::<Result<_>>()?;
+        for phases in &self.phases {
+            names.push(folder.stage(&phases.file_name(), |file| phases.write(file))?);
+        }
 
         #[derive(Serialize)]
         struct Listed<'a> {

@@ -92,7 +92,7 @@ fn the_shared_cases_load() {
     assert_eq!(load("plane_wave_westervelt").unwrap().equation(), Equation::Westervelt);
     assert_eq!(load("h131").unwrap().sources[0].drive, Drive::Velocity(0.385575));
     assert!(matches!(load("pipe").unwrap().domain, Domain::File { mesh, unit: 1e-3 } if mesh.is_file()));
-    assert_refused(load("head"), &["head.toml:24", "`array` is not supported by this version"]);
+    assert_eq!(load("head").unwrap().sources[0].drive, Drive::Power(5.0));
     assert_refused(load("heating"), &["heating.toml:10", "`conductivity` is not supported by this version"]);
 }
 
@@ -208,18 +208,13 @@ fn faults_in_a_file_show_their_line() {
 
 #[test]
 fn the_rest_of_the_format_is_refused_as_unsupported() {
-    for (table, keys) in [
-        ("[materials.bone]", "conductivity specific_heat perfusion absorbed_fraction"),
-        ("[[sources]]", "isppa rings scan elements target"),
-    ] {
-        let line = format!("plate.toml:{}\n", PLATE.lines().position(|line| line == table).unwrap() + 2);
-        for key in keys.split(' ') {
-            let text = PLATE.replace(table, &format!("{table}\n{key} = 1"));
-            assert_refused(load(&text, &[]), &[&format!("`{key}` is not supported by this version"), &line]);
-        }
+    let table = "[materials.bone]";
+    let line = format!("plate.toml:{}\n", PLATE.lines().position(|line| line == table).unwrap() + 2);
+    for key in ["conductivity", "specific_heat", "perfusion", "absorbed_fraction"] {
+        let text = PLATE.replace(table, &format!("{table}\n{key} = 1"));
+        assert_refused(load(&text, &[]), &[&format!("`{key}` is not supported by this version"), &line]);
     }
-    let kinds = ["sources.0.kind=annular", "sources.0.kind=hologram", "sources.0.kind=Array"];
-    for setting in kinds.into_iter().chain(["heating.on=2s", "solver.checkpoint_every=60"]) {
+    for setting in ["heating.on=2s", "solver.checkpoint_every=60"] {
         assert_refused(load(PLATE, &[setting]), &["is not supported by this version", setting]);
     }
 }

@@ -9,12 +9,9 @@ use super::{Case, Domain, Extent, SourceKind};
 use crate::{Error, Result};
 
 /// Keys, and words of a key, that belong to the format but that this version cannot run. `*` is any name or index.
-const UNSUPPORTED: [(&str, &str); 6] = [
+const UNSUPPORTED: [(&str, &str); 3] = [
     ("", "heating"),
     ("materials.*", "conductivity specific_heat perfusion absorbed_fraction"),
-    ("sources.*.kind", "annular hologram array"),
-    ("sources.*", "isppa rings amplitudes phases focal_depth exit_plane scan phase_convention"),
-    ("sources.*", "elements unit element_diameter table_focus geometric_focus target phasing"),
     ("solver", "checkpoint_every"),
 ];
 
@@ -45,6 +42,7 @@ fn read(name: &str, text: &str, folder: &Path, overrides: &[String]) -> Result<C
         let key = apply(&mut root, setting).map_err(|cause| Error::Input(format!("--set {setting}: {cause}")))?;
         origin.add_override(&key, setting);
     }
+    super::source_table::resolve_paths(&mut root, folder);
     let mut case: Case = serde_path_to_error::deserialize(root).map_err(|error| layout_fault(&origin, &error))?;
     case.origin = origin;
     for (index, region) in case.medium.regions.iter_mut().enumerate() {

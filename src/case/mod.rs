@@ -14,8 +14,11 @@
 
 // A key of the file is a field of one of these types. Its `deserialize_with` says which units it takes, and
 // `validate.rs` holds its limits.
+mod annular;
+mod array;
 mod domain;
 mod file;
+mod hologram;
 mod medium;
 mod origin;
 mod outputs;
@@ -23,6 +26,8 @@ mod region;
 mod scan;
 mod solver;
 mod source;
+mod source_table;
+mod table;
 mod units;
 mod validate;
 mod value;
@@ -33,7 +38,12 @@ use std::fmt::Display;
 use fem_core::Point;
 use serde::{Deserialize, Serialize};
 
+pub use annular::Annular;
+pub use array::{Array, Phasing};
+pub(crate) use array::{Element, Outline, turn};
 pub use domain::{BOX_FACES, Boundary, Domain};
+pub(crate) use hologram::Plane;
+pub use hologram::{Hologram, PhaseConvention};
 pub use medium::{Attenuation, Material, Medium};
 pub(crate) use origin::suggest;
 pub use outputs::{Grid, Outputs, Probe};
@@ -41,6 +51,7 @@ pub use region::{Axis, Extent, GroupId, Region, Slab, Sphere};
 pub use scan::{AttenuationMap, Ct, Labels, Mapping, MappingTable, Maps, Scan};
 pub use solver::{Equation, Precision, Scheme, Solver};
 pub use source::{Drive, Source, SourceKind};
+pub use table::Table;
 
 use crate::Error;
 

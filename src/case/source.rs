@@ -3,11 +3,12 @@
 use fem_core::Point;
 use serde::{Deserialize, Serialize};
 
-use super::{GroupId, value};
+use super::source_table::SourceTable;
+use super::{Annular, Array, Hologram, Phasing};
 
 /// A surface that moves as `sin(2 pi frequency t + phase)`.
 ///
-/// Each constructor leaves the frequency and the drive at zero, and both have to be set.
+/// Each constructor leaves the frequency at zero, and all but a hologram's the drive too. They have to be set.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "SourceTable")]
 pub struct Source {
@@ -52,6 +53,12 @@ pub enum SourceKind {
         /// The diameter of a hole around the apex, or zero.
         hole_diameter: f64,
     },
+    /// Rings of a bowl.
+    Annular(Box<Annular>),
+    /// Elements from a table.
+    Array(Box<Array>),
+    /// A measured plane of pressure.
+    Hologram(Box<Hologram>),
     /// A part of the domain's boundary, which also absorbs what comes back.
     Boundary {
         /// A face of the box, or the name or the tag's digits of a surface group.
@@ -69,6 +76,9 @@ pub enum Drive {
     Velocity(f64),
     /// In W: `area x pressure^2 / (2 x density x sound_speed)`.
     Power(f64),
+    /// In W/m^2: the largest `amplitude^2 / (2 x density x sound_speed)` in free water, after steering and before
+    /// correction.
+    Isppa(f64),
 }
 
 impl Source {
@@ -84,6 +94,21 @@ impl Source {
     /// A bowl with its apex at `position`.
     pub fn bowl(position: Point, direction: Point, diameter: f64, curvature_radius: f64) -> Self {
         Self::new(SourceKind::Bowl { position, direction, diameter, curvature_radius, hole_diameter: 0.0 })
+    }
+
+    /// An annular array.
+    pub fn annular(annular: Annular) -> Self {
+        Self::new(SourceKind::Annular(Box::new(annular)))
+    }
+
+    /// An array of elements.
+    pub fn array(array: Array) -> Self {
+        Self::new(SourceKind::Array(Box::new(array)))
+    }
+
+    /// A measured plane, as strong as it was measured unless a drive is set.
+    pub fn hologram(hologram: Hologram) -> Self {
+        Self { drive: hologram.as_measured(), ..Self::new(SourceKind::Hologram(Box::new(hologram))) }
     }
 
     /// A face of the box or a surface group of the mesh.
@@ -121,6 +146,11 @@ impl Source {
         Self { drive: Drive::Power(power), ..self }
     }
 
+    /// Drives it by [`Drive::Isppa`].
+    pub fn isppa(self, isppa: f64) -> Self {
+        Self { drive: Drive::Isppa(isppa), ..self }
+    }
+
     /// Sets the phase.
     pub fn phase(self, phase: f64) -> Self {
         Self { phase, ..self }
@@ -130,85 +160,10 @@ impl Source {
     pub fn cycles(self, cycles: f64) -> Self {
         Self { cycles: Some(cycles), ..self }
     }
-}
 
-/// A source as a file spells it. A tagged enum would be shorter, but serde cannot say which key of one is at fault.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table")]
-struct SourceTable {
-    #[serde(deserialize_with = "value::word")]
-    kind: KindName,
-    #[serde(default, deserialize_with = "value::length")]
-    position: Option<Point>,
-    #[serde(default, deserialize_with = "value::number")]
-    direction: Option<Point>,
-    #[serde(default, deserialize_with = "value::length")]
-    diameter: Option<f64>,
-    #[serde(default, deserialize_with = "value::length")]
-    curvature_radius: Option<f64>,
-    #[serde(default, deserialize_with = "value::length")]
-    hole_diameter: Option<f64>,
-    boundary: Option<GroupId>,
-    #[serde(deserialize_with = "value::frequency")]
-    frequency: f64,
-    #[serde(default, deserialize_with = "value::pressure")]
-    pressure: Option<f64>,
-    #[serde(default, deserialize_with = "value::speed")]
-    velocity: Option<f64>,
-    #[serde(default, deserialize_with = "value::power")]
-    power: Option<f64>,
-    #[serde(default, deserialize_with = "value::angle")]
-    phase: f64,
-    #[serde(default, deserialize_with = "value::number")]
-    cycles: Option<f64>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum KindName {
-    Piston,
-    Bowl,
-    Boundary,
-}
-
-impl TryFrom<SourceTable> for Source {
-    type Error = String;
-
-    fn try_from(mut table: SourceTable) -> Result<Self, String> {
-        fn take<T>(key: &str, value: &mut Option<T>) -> Result<T, String> {
-            value.take().ok_or_else(|| format!("missing key `{key}`"))
-        }
-        let kind = match table.kind {
-            KindName::Piston => SourceKind::Piston {
-                position: take("position", &mut table.position)?,
-                direction: take("direction", &mut table.direction)?,
-                diameter: take("diameter", &mut table.diameter)?,
-            },
-            KindName::Bowl => SourceKind::Bowl {
-                position: take("position", &mut table.position)?,
-                direction: take("direction", &mut table.direction)?,
-                diameter: take("diameter", &mut table.diameter)?,
-                curvature_radius: take("curvature_radius", &mut table.curvature_radius)?,
-                hole_diameter: table.hole_diameter.take().unwrap_or(0.0),
-            },
-            KindName::Boundary => SourceKind::Boundary { boundary: take("boundary", &mut table.boundary)?.to_string() },
-        };
-        let left_over = [
-            table.position.and(Some("position")),
-            table.direction.and(Some("direction")),
-            table.diameter.and(Some("diameter")),
-            table.curvature_radius.and(Some("curvature_radius")),
-            table.hole_diameter.and(Some("hole_diameter")),
-            table.boundary.and(Some("boundary")),
-        ];
-        if let Some(key) = left_over.into_iter().flatten().next() {
-            return Err(format!("`{key}` does not apply to this kind of source"));
-        }
-        let drive = value::one_of([
-            ("pressure", table.pressure.map(Drive::Pressure)),
-            ("velocity", table.velocity.map(Drive::Velocity)),
-            ("power", table.power.map(Drive::Power)),
-        ])?;
-        Ok(Self { kind, frequency: table.frequency, drive, phase: table.phase, cycles: table.cycles })
+    /// The array and its target, if its phases are to be corrected.
+    pub(crate) fn correction(&self) -> Option<(&Array, Point)> {
+        let SourceKind::Array(array) = &self.kind else { return None };
+        Some((array, array.target.filter(|_| array.phasing == Some(Phasing::Corrected))?))
     }
 }

@@ -24,6 +24,7 @@ pub const TIME: Quantity = quantity("a time", &[("s", 1.0, 0), ("ms", 1.0, -3), 
 pub const FREQUENCY: Quantity = quantity("a frequency", &[("Hz", 1.0, 0), ("kHz", 1.0, 3), ("MHz", 1.0, 6)]);
 pub const PRESSURE: Quantity = quantity("a pressure", &[("Pa", 1.0, 0), ("kPa", 1.0, 3), ("MPa", 1.0, 6)]);
 pub const POWER: Quantity = quantity("a power", &[("W", 1.0, 0), ("mW", 1.0, -3), ("kW", 1.0, 3)]);
+pub const INTENSITY: Quantity = quantity("an intensity", &[("W/m^2", 1.0, 0), ("W/cm^2", 1.0, 4), ("mW/cm^2", 1.0, 1)]);
 pub const ANGLE: Quantity = quantity("an angle", &[("rad", 1.0, 0), ("deg", PI / 180.0, 0), ("°", PI / 180.0, 0)]);
 pub const SPEED: Quantity =
     quantity("a speed", &[("m/s", 1.0, 0), ("cm/s", 1.0, -2), ("mm/s", 1.0, -3), ("km/s", 1.0, 3), ("mm/us", 1.0, 3)]);
@@ -34,7 +35,8 @@ pub const ATTENUATION: Quantity = quantity(
     "an attenuation",
     &[("Np/m", 1.0, 0), ("Np/cm", 1.0, 2), ("Np/mm", 1.0, 3), ("dB/m", DB, 0), ("dB/cm", DB, 2), ("dB/mm", DB, 3)],
 );
-const ALL: [Quantity; 10] = [LENGTH, TIME, FREQUENCY, PRESSURE, POWER, ANGLE, SPEED, DENSITY, DIFFUSIVITY, ATTENUATION];
+const ALL: [Quantity; 11] =
+    [LENGTH, TIME, FREQUENCY, PRESSURE, POWER, INTENSITY, ANGLE, SPEED, DENSITY, DIFFUSIVITY, ATTENUATION];
 
 impl Quantity {
     /// What a message says was expected.

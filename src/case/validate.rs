@@ -1,6 +1,7 @@
 //! Every check of a case that needs no mesh.
 
 mod regions;
+mod transducers;
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -129,6 +130,9 @@ impl Checker<'_> {
                 let message = format!("{hole:?} m must be less than the `diameter`, {diameter:?} m");
                 self.require("hole_diameter", hole < diameter, message)?;
             }
+            SourceKind::Annular(ref annular) => self.annular(annular)?,
+            SourceKind::Array(ref array) => self.array(array, source.drive)?,
+            SourceKind::Hologram(ref scan) => self.aperture(scan.position, scan.direction, 1.0)?,
             SourceKind::Boundary { ref boundary } => {
                 self.boundary_name("boundary", boundary)?;
                 let open = matches!(self.case.boundaries.get(boundary), None | Some(Boundary::Absorbing));
@@ -141,6 +145,7 @@ impl Checker<'_> {
             Drive::Pressure(pressure) => self.positive("pressure", [pressure])?,
             Drive::Velocity(velocity) => self.positive("velocity", [velocity])?,
             Drive::Power(power) => self.positive("power", [power])?,
+            Drive::Isppa(isppa) => self.positive("isppa", [isppa])?,
         }
         self.finite("phase", [source.phase])?;
         self.within("cycles", source.cycles, 1.0..=1e6)

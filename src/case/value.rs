@@ -41,11 +41,17 @@ impl Numeric for Point {
     }
 }
 
+impl Numeric for [f64; 2] {
+    fn read(value: &Value, quantity: &Quantity) -> Result<Self, String> {
+        Vec::read(value, quantity)?.try_into().map_err(|_| format!("expected a pair of values, not {value}"))
+    }
+}
+
 /// A list, or a single value.
-impl Numeric for Vec<f64> {
+impl<T: Numeric> Numeric for Vec<T> {
     fn read(value: &Value, quantity: &Quantity) -> Result<Self, String> {
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        items.iter().map(|item| f64::read(item, quantity)).collect()
+        items.iter().map(|item| T::read(item, quantity)).collect()
     }
 }
 
@@ -66,7 +72,7 @@ macro_rules! readers {
 
 readers! {
     number: NUMBER, length: LENGTH, time: TIME, frequency: FREQUENCY, pressure: PRESSURE, power: POWER, angle: ANGLE,
-    speed: SPEED, density: DENSITY, diffusivity: DIFFUSIVITY, attenuation: ATTENUATION
+    speed: SPEED, density: DENSITY, diffusivity: DIFFUSIVITY, attenuation: ATTENUATION, intensity: INTENSITY
 }
 
 /// One length for all axes, or three.

@@ -4,6 +4,7 @@ mod focus;
 mod outputs;
 mod plan;
 mod record;
+mod reverse;
 mod watch;
 
 use std::sync::Arc;
@@ -17,10 +18,10 @@ use self::outputs::Outputs;
 use self::plan::{Plan, Regime};
 use self::record::Window;
 use self::watch::{INTERVAL, Watch};
-use crate::case::{self, Case, Solver};
+use crate::case::{self, Case, Solver, Source};
 use crate::device::{Device, Machine};
 use crate::outcome::{FORMAT_VERSION, Outcome, Seconds, Summary, Trace};
-use crate::setup::{self, Cells, Draft, Paint, Site};
+use crate::setup::{self, Cells, Draft, Emission, Paint, Site};
 use crate::signal::Loads;
 use crate::wave::{Walls, Wave};
 use crate::{Error, Result};
@@ -63,6 +64,7 @@ pub struct Simulation {
     cells: Cells,
     site: Site,
     wave: Wave,
+    emissions: Vec<Emission>,
     loads: Loads,
     target: CellValues<bool>,
     probes: Vec<Location>,
@@ -89,7 +91,7 @@ impl Simulation {
         let (plan, sites, mut warnings) =
             (Plan::new(case, &draft, paint.as_deref())?, draft.sites.clone(), draft.warnings.clone());
         plan.check_size(case, None)?;
-        let cells = draft.build()?;
+        let (emissions, cells) = (setup::emissions(case, &sites, &mut warnings)?, draft.build()?);
         let probes = outputs::locate(case, &cells)?;
         let lossless = cells
             .materials
@@ -108,7 +110,7 @@ impl Simulation {
         if let Some(paint) = &paint {
             wave = wave.painted(&cells.materials, &plan.fluids, &**paint, &plan.painted)?;
         }
-        let (loads, target) = (setup::loads(case, &cells, &wave, &sites)?, setup::target(case, &cells, &sites[0]));
+        let (loads, target) = (setup::loads(case, &cells, &wave, &emissions)?, setup::target(case, &cells, &sites[0]));
         let machine = opening.finish()?;
         plan.check_size(case, Some(&machine))?;
         if plan.needs.steepening > 1.0 {
@@ -116,8 +118,21 @@ impl Simulation {
             warnings.push(format!("the wave may travel {distances:.1} shock distances: unless loss smooths it, a shock forms that the mesh cannot resolve"));
         }
         let (case, site) = (case.clone(), sites[0]);
-        let mut simulation =
-            Self { case, plan, machine, cells, site, wave, loads, target, probes, warnings, backend: None, start };
+        let mut simulation = Self {
+            case,
+            plan,
+            machine,
+            cells,
+            site,
+            wave,
+            emissions,
+            loads,
+            target,
+            probes,
+            warnings,
+            backend: None,
+            start,
+        };
         if simulation.case.solver.time_step.is_some() {
             simulation.backend = Some(simulation.load()?);
         }
@@ -156,13 +171,15 @@ impl Simulation {
             nodes: self.cells.space.nodes(),
             bytes: plan.memory(case).iter().sum(),
             steps: plan.fixed_steps().unwrap_or(plan.steps().ceil() as usize),
-            seconds: plan.seconds(&self.machine),
+            seconds: plan.seconds(&self.machine)
+                * (1 + case.sources.iter().filter_map(Source::correction).count()) as f64,
             warnings: self.warnings.clone(),
         }
     }
 
     /// Takes the steps, calling `progress` every few.
     pub fn run(mut self, mut progress: impl FnMut(Progress)) -> Result<Outcome> {
+        let reversing = self.correct(&mut progress)?;
         let mut backend = self.backend.take().map_or_else(|| self.load(), Ok)?;
         let backend = &mut *backend;
         let mut stepper = Stepper::new(backend, self.plan.scheme, self.plan.step, &self.wave, &self.loads)?;
@@ -183,7 +200,7 @@ impl Simulation {
         let mut watch =
             Watch::new(backend, &self.plan, &self.wave, &target, stepper.value(), outputs.nodal.harmonics[0])?;
         backend.ready()?;
-        let setup = self.start.elapsed().as_secs_f64();
+        let setup = self.start.elapsed().as_secs_f64() - reversing;
         let steps = self.march(backend, &mut stepper, &mut outputs, &mut watch, &mut progress)?;
         let stepping = self.start.elapsed().as_secs_f64() - setup;
         stepper.free(backend);
@@ -240,7 +257,7 @@ impl Simulation {
             peak,
             case,
         };
-        Ok(Outcome { summary, grids, mesh, probes, slices })
+        Ok(Outcome { summary, grids, mesh, probes, phases: setup::phases(&self.case, &self.emissions), slices })
     }
 
     /// Steps until the run is over, and returns the number of steps.

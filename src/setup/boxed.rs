@@ -11,10 +11,10 @@ use fem_core::{Cartesian, CellValues, Face, Point, Space};
 
 use super::guide::Guide;
 use super::needs::{EIGENVALUE, gain, wavenumber};
-use super::surface::Sheet;
 use super::{Cells, Needs, Paint, Site, Size, material_index, material_of};
 use crate::Result;
 use crate::case::{BOX_FACES, Boundary, Case, Extent, Material, Region, Source, SourceKind};
+use crate::transducer::Transducer;
 use crate::wave::Walls;
 
 /// The integral of the sponge's rate over the speed, across its thickness.
@@ -61,7 +61,7 @@ impl<'a> Boxed<'a> {
         let conditions = BOX_FACES.map(|name| case.boundaries.get(name).copied().unwrap_or_default());
         let drives = |side, kind: &SourceKind| matches!(kind, SourceKind::Boundary { boundary } if side_of(boundary) == Some(side));
         let driven: [bool; 6] = from_fn(|side| case.sources.iter().any(|source| drives(side, &source.kind)));
-        let sheets = || case.sources.iter().filter_map(Sheet::of);
+        let sheets = || case.sources.iter().filter_map(Transducer::of);
         let reach = bounds(sheets().flat_map(|sheet| sheet.bounds()).chain(corners));
         let mut boxed = Self { case, paint, corners, hull: corners, conditions, driven, invariant: [false; 3] };
         boxed.hull = from_fn(|end| from_fn(|d| if boxed.is_open(2 * d + end) { reach } else { corners }[end][d]));
@@ -165,8 +165,8 @@ impl<'a> Boxed<'a> {
 
     /// Where a source is, and its area.
     pub fn site(&self, source: &Source) -> Site {
-        let (centre, axis, area) = match (&source.kind, Sheet::of(source)) {
-            (_, Some(sheet)) => (sheet.apex, sheet.axis, sheet.area()),
+        let (centre, axis, area) = match (&source.kind, Transducer::of(source)) {
+            (_, Some(transducer)) => (transducer.centre, transducer.axis, transducer.area()),
             (kind, None) => {
                 let side =
                     if let SourceKind::Boundary { boundary } = kind { side_of(boundary).unwrap_or(0) } else { 0 };
@@ -218,8 +218,7 @@ impl<'a> Boxed<'a> {
 
     /// The planes of pistons, which are better on cell faces.
     fn pistons(&self, axis: usize) -> impl Iterator<Item = f64> {
-        let flat = move |sheet: &Sheet| sheet.curvature == 0.0 && sheet.axis[axis].abs() == 1.0;
-        self.case.sources.iter().filter_map(Sheet::of).filter(flat).map(move |sheet| sheet.apex[axis])
+        self.case.sources.iter().filter_map(Transducer::of).filter_map(move |flat| flat.plane(axis))
     }
 
     fn stretches(&self, axis: usize, frequency: f64, cells_per_wavelength: f64) -> Vec<Stretch> {

@@ -9,10 +9,10 @@ use fem_core::{CellValues, Face, Group, Mesh, Point, Space};
 use rayon::prelude::*;
 
 use super::needs::{EIGENVALUE, wavenumber};
-use super::surface::Sheet;
 use super::{Cells, Needs, Site, Size, material_index};
 use crate::Result;
 use crate::case::{Boundary, Case, Extent, Material, Source, SourceKind, suggest};
+use crate::transducer::Transducer;
 use crate::wave::Walls;
 
 /// A mesh with the case's materials and conditions laid on it.
@@ -117,9 +117,10 @@ impl<'a> Meshed<'a> {
     /// Where a source is, and its area.
     pub fn site(&self, index: usize, source: &Source) -> Site {
         let mesh = &*self.mesh;
-        if let Some(sheet) = Sheet::of(source) {
+        if let Some(transducer) = Transducer::of(source) {
+            let Transducer { centre, axis, .. } = transducer;
             // The cell that holds a point just in front of the apex or, failing that, the nearest one.
-            let ahead = add_scaled(sheet.apex, 1e-3 * sheet.radii[1], sheet.axis);
+            let ahead = add_scaled(centre, 1e-3 * transducer.radius(), axis);
             let holds = |cell| {
                 let [low, high] = mesh.cell_bounds(cell);
                 (0..3).all(|d| (low[d]..=high[d]).contains(&ahead[d])) && mesh.invert(cell, ahead).is_some()
@@ -130,7 +131,7 @@ impl<'a> Meshed<'a> {
                 .map(|cell| (distance(cell).to_bits(), cell))
                 .min()
                 .map_or(0, |best| best.1);
-            return Site { centre: sheet.apex, axis: sheet.axis, area: sheet.area(), material: self.materials[cell] };
+            return Site { centre, axis, area: transducer.area(), material: self.materials[cell] };
         }
         let faces = &self.driven[index];
         let vectors: Vec<[Point; 2]> = faces.iter().map(|&face| face_vector(mesh, face)).collect();
@@ -209,7 +210,7 @@ impl<'a> Meshed<'a> {
     pub fn warnings(&self) -> Vec<String> {
         let open = self.conditions.iter().filter(|(_, condition)| **condition == Boundary::Absorbing);
         let normals: Vec<Point> = open.map(|(&face, _)| unit(face_vector(&self.mesh, face)[1])).collect();
-        let beam = self.case.sources.iter().any(|source| Sheet::of(source).is_some());
+        let beam = self.case.sources.iter().any(|source| Transducer::of(source).is_some());
         let oblique = normals.iter().any(|&normal| beam || dot(normal, normals[0]).abs() < 0.999);
         let warning = "a mesh's absorbing faces reflect waves that meet them at a slant, which can put the field several percent off";
         oblique.then(|| warning.to_owned()).into_iter().collect()

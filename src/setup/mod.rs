@@ -1,12 +1,13 @@
 //! From a case to cells, coefficients and loads. Nothing here needs a device.
 
 mod boxed;
+mod emission;
 mod guide;
 mod meshed;
 mod needs;
 mod paint;
 mod sources;
-mod surface;
+mod spread;
 mod target;
 
 use std::sync::Arc;
@@ -14,10 +15,11 @@ use std::sync::Arc;
 use fem_core::space::Painting;
 use fem_core::{CellValues, Coefficient, Face, Point, Space};
 
+pub use emission::{Emission, emissions, free_beam, phases};
 pub use meshed::find_group;
 pub use needs::Needs;
 pub use paint::Paint;
-pub use sources::loads;
+pub use sources::{loads, reverse};
 pub use target::target;
 
 use self::boxed::{Boxed, Cut};
@@ -167,7 +169,7 @@ impl<'a> Draft<'a> {
 
     fn needs(case: &Case, corners: [Point; 2], materials: &[&Material], sites: &[Site]) -> Needs {
         let pressures: Vec<f64> =
-            case.sources.iter().zip(sites).map(|(source, site)| sources::pressure(case, source, site)).collect();
+            case.sources.iter().zip(sites).map(|(source, site)| emission::pressure(case, source, site)).collect();
         Needs::new(case, corners, materials, &pressures)
     }
 

@@ -5,10 +5,10 @@ use std::f64::consts::TAU;
 use fem_core::Point;
 use fem_core::vector::{norm, sub};
 
-use super::surface::Sheet;
 use crate::case::{Case, Equation, Material, Source};
 use crate::exact::{Fluid, NonlinearWave};
 use crate::signal::Signal;
+use crate::transducer::{Beam, Transducer};
 
 /// For each degree, the nodes per wavelength at which the shape of a discrete plane wave is 0.3% off. That error
 /// falls with the power `degree + 1`.
@@ -51,13 +51,13 @@ impl Needs {
         let frequency = case.sources.iter().map(|source| source.frequency).fold(0.0, f64::max);
         let slowest = materials.iter().map(|material| material.sound_speed).fold(f64::INFINITY, f64::min);
         let length = norm(sub(high, low));
-        let (mut pressure, mut steepening) = (0.0, 0.0);
+        let (mut pressure, mut steepening, steepens) = (0.0, 0.0, case.equation() != Equation::Linear);
         for (source, &drive) in case.sources.iter().zip(pressures) {
-            let guesses = materials.iter().map(|material| beam(source, drive, material, length));
+            let guesses = materials.iter().map(|material| beam(source, drive, material, length, steepens));
             let [peak, steep] = guesses.fold([0.0f64; 2], |most, guess| [most[0].max(guess[0]), most[1].max(guess[1])]);
             (pressure, steepening) = (pressure + peak, steepening + steep);
         }
-        if case.equation() == Equation::Linear {
+        if !steepens {
             steepening = 0.0;
         }
         let band = |source: &Source| {
@@ -93,25 +93,29 @@ impl Needs {
 }
 
 /// The largest pressure along a source's axis in a uniform material, and the shock distances that it covers.
-fn beam(source: &Source, pressure: f64, material: &Material, length: f64) -> [f64; 2] {
+fn beam(source: &Source, pressure: f64, material: &Material, length: f64, steepens: bool) -> [f64; 2] {
     const SAMPLES: usize = 400;
     let Material { sound_speed, density, .. } = *material;
     let fluid = Fluid { sound_speed, density, attenuation: material.attenuation_at(source.frequency) };
-    let radiator = Sheet::of(source).map(|sheet| sheet.radiator(source.frequency, pressure));
-    let amplitudes = (0..SAMPLES).map(|i| (i as f64 + 0.5) * length / SAMPLES as f64).map(|depth| match radiator {
-        Some(radiator) => radiator.on_axis(fluid, depth).norm(),
+    let beam = Transducer::of(source).map(|transducer| Beam::new(transducer, fluid));
+    // The field of many elements is costly, and without steepening that at their aim says enough.
+    if let Some(beam) = beam.as_ref().filter(|beam| !beam.is_coaxial() && !steepens) {
+        return [pressure * beam.transducer.aim.map_or(1.0, |depth| beam.on_axis(depth).max(1.0)), 0.0];
+    }
+    let amplitudes = (0..SAMPLES).map(|i| (i as f64 + 0.5) * length / SAMPLES as f64).map(|depth| match &beam {
+        Some(beam) => pressure * beam.on_axis(depth),
         None => pressure * (-fluid.attenuation * depth).exp(),
     });
     let (peak, sum) = amplitudes.fold((pressure, 0.0), |(peak, sum), amplitude| (amplitude.max(peak), sum + amplitude));
     // In a beam, diffraction puts the harmonics out of step with their source.
-    let share = if radiator.is_some() { 0.7 } else { 1.0 };
+    let share = if beam.is_some() { 0.7 } else { 1.0 };
     let rate = material.nonlinearity().unwrap_or(0.0) * TAU * source.frequency / (density * sound_speed.powi(3));
     [peak, share * rate * sum * length / SAMPLES as f64]
 }
 
 /// How many times its own pressure a source reaches along its axis.
 pub fn gain(source: &Source, material: &Material, length: f64) -> f64 {
-    beam(source, 1.0, material, length)[0]
+    beam(source, 1.0, material, length, false)[0]
 }
 
 /// How many harmonics to resolve: those above 2% of the fundamental, and one beyond those asked for if it is strong

@@ -5,16 +5,16 @@ use fem_core::space::Layout;
 use fem_core::vector::{add_scaled, dot, norm, ravel, sub, unravel};
 use rayon::prelude::*;
 
-use super::surface::Sheet;
 use super::{Cells, Site};
 use crate::case::Case;
+use crate::transducer::Transducer;
 
 /// A material counts as bone from this speed up, in m/s.
-const BONE_SPEED: f64 = 2000.0;
+pub const BONE_SPEED: f64 = 2000.0;
 
 /// Whether each cell is in the target: the connected stretch of soft material at the source's aim, or the next one
-/// along its axis if the aim is in bone. A bowl aims at its centre of curvature, and other sources just behind the
-/// first bone. If nothing soft follows, the target is that bone.
+/// along its axis if the aim is in bone. A source with no aim of its own aims just behind the first bone.
+/// If nothing soft follows, the target is that bone.
 pub fn target(case: &Case, cells: &Cells, site: &Site) -> CellValues<bool> {
     const SAMPLES: usize = 4000;
     let (space, is_bone) =
@@ -38,8 +38,8 @@ pub fn target(case: &Case, cells: &Cells, site: &Site) -> CellValues<bool> {
         .filter_map(|(depth, point)| Some((depth, space.locate(point)?.cell)))
         .collect();
     let in_bone = |sample: &(f64, usize)| bone.at(space, sample.1);
-    let aim = match Sheet::of(&case.sources[0]).filter(|sheet| sheet.curvature > 0.0) {
-        Some(bowl) => ray.iter().rposition(|sample| sample.0 <= 1.0 / bowl.curvature),
+    let aim = match Transducer::of(&case.sources[0]).and_then(|transducer| transducer.aim) {
+        Some(depth) => ray.iter().rposition(|sample| sample.0 <= depth),
         None => ray.iter().position(in_bone),
     };
     let ahead = &ray[aim.unwrap_or(0)..];

@@ -10,6 +10,7 @@ mod nonlinear;
 mod painted;
 mod stability;
 mod timing;
+mod transducers;
 
 use std::sync::LazyLock;
 

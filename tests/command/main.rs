@@ -6,6 +6,7 @@ mod demos;
 mod inspect;
 mod refusals;
 mod results;
+mod transducers;
 mod vtk;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,70 @@
+//! The checks of arrays and annular arrays.
+
+use fem_core::vector::norm;
+
+use super::Checker;
+use crate::Result;
+use crate::case::{Annular, Array, Drive, Phasing};
+
+const MAX_RINGS: usize = 256;
+
+impl Checker<'_> {
+    pub(super) fn array(&self, array: &Array, drive: Drive) -> Result<()> {
+        self.positive("unit", [array.unit])?;
+        self.positive("element_diameter", array.element_diameter)?;
+        self.positive("element_width", array.element_width)?;
+        self.positive("element_height", array.element_height)?;
+        self.positive("element_curvature_radius", array.element_curvature_radius)?;
+        self.finite("table_focus", array.table_focus.into_iter().flatten())?;
+        self.finite("geometric_focus", array.geometric_focus.into_iter().flatten())?;
+        self.finite("position", array.position.into_iter().flatten())?;
+        let message = "must have a finite length above zero";
+        self.require("direction", array.direction.is_none_or(|direction| norm(direction).is_normal()), message)?;
+        self.exclusive(("geometric_focus", array.geometric_focus), ("position", array.position))?;
+        let movable = array.geometric_focus.is_none() || array.table_focus.is_some();
+        self.require("geometric_focus", movable, "needs `table_focus`, the point of the table that goes there")?;
+        array.target.map_or(Ok(()), |target| self.inside("target", target))?;
+        self.require("phasing", array.phasing.is_none() || array.target.is_some(), "needs a `target`")?;
+
+        let table = &array.elements;
+        array.place().map(drop).or_else(|message| self.require("elements", false, message))?;
+        let silent = table.column("amplitude").is_some_and(|all| all.iter().all(|&amplitude| amplitude == 0.0));
+        self.require("elements", !silent, table.about(None, "every amplitude is zero"))?;
+        if let Some(phases) = &array.phases {
+            let message = format!("has {} phases, for {} elements", phases.rows(), table.rows());
+            self.require("phases", phases.rows() == table.rows(), phases.about(None, message))?;
+            let message = "replaces the correction: leave out one of the two, or set `phasing` to \"geometric\"";
+            self.require("phases", array.phasing != Some(Phasing::Corrected), message)?;
+        }
+        let aimless = table.column("phase").is_some() && array.target.is_none();
+        let message = "needs to know where the table's phases focus: give a `target`, with `phasing = \"none\"`";
+        self.require("isppa", !(aimless && matches!(drive, Drive::Isppa(_))), message)
+    }
+
+    pub(super) fn annular(&self, annular: &Annular) -> Result<()> {
+        let Annular { rings, amplitudes, phases, curvature_radius: radius, .. } = annular;
+        let message = format!("must list 1 to {MAX_RINGS} rings, not {}", rings.len());
+        self.require("rings", (1..=MAX_RINGS).contains(&rings.len()), message)?;
+        self.not_negative("rings", rings.as_flattened().iter().copied())?;
+        let ordered = rings.as_flattened().is_sorted() && rings.iter().all(|[inner, outer]| inner < outer);
+        self.require("rings", ordered, "must be [inner, outer] diameters, from the middle out and with no overlap")?;
+        self.aperture(annular.position, annular.direction, annular.aperture())?;
+        self.positive("curvature_radius", [*radius])?;
+        let (widest, hole) = (rings[rings.len() - 1][1], annular.hole_diameter);
+        self.require("diameter", widest <= annular.aperture(), format!("is less than the last ring's, {widest:?} m"))?;
+        self.within("hole_diameter", hole, 0.0..=rings[0][0])?;
+        let message = format!("{radius:?} m is less than half the diameter, {:?} m", annular.aperture());
+        self.require("curvature_radius", annular.aperture() <= 2.0 * radius, message)?;
+        for (key, values) in [("amplitudes", amplitudes), ("phases", phases)] {
+            let count = values.as_ref().map_or(rings.len(), Vec::len);
+            self.require(key, count == rings.len(), format!("has {count} values, for {} rings", rings.len()))?;
+        }
+        self.not_negative("amplitudes", amplitudes.iter().flatten().copied())?;
+        let sounds = amplitudes.as_ref().is_none_or(|all| all.iter().any(|&amplitude| amplitude > 0.0));
+        self.require("amplitudes", sounds, "are all zero")?;
+        self.finite("phases", phases.iter().flatten().copied())?;
+        self.exclusive(("phases", phases.as_ref()), ("focal_depth", annular.focal_depth))?;
+        self.positive("focal_depth", annular.focal_depth)?;
+        self.not_negative("exit_plane", annular.exit_plane)
+    }
+}

@@ -1,0 +1,70 @@
+//! Corrects an array's phases by a run from its target.
+//!
+//! By reciprocity, a point source at the target gives each element the pressure that the element would give there.
+
+use std::time::Instant;
+
+use fem_core::time::Stepper;
+use fem_core::{Coefficient, Point};
+use num_complex::Complex64;
+
+use super::outputs::Outputs;
+use super::watch::Watch;
+use super::{Progress, Simulation};
+use crate::case::{self, Equation, Solver, Source};
+use crate::device::Device;
+use crate::{Result, setup};
+
+impl Simulation {
+    /// Corrects each array that asks for it, and returns the seconds spent stepping.
+    pub(super) fn correct(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<f64> {
+        let mut stepping = None;
+        for (index, source) in self.case.sources.iter().enumerate() {
+            let Some((array, target)) = source.correction() else { continue };
+            let (responses, seconds) = self.reversed(index)?.responses(target, progress)?;
+            let emission = &mut self.emissions[index];
+            let beam = setup::free_beam(&self.case, source, &emission.site).expect("an array has a beam");
+            emission.weights = beam.corrected(array, target, &responses);
+            *stepping.get_or_insert(0.0) += seconds;
+        }
+        if stepping.is_some() {
+            self.loads = setup::loads(&self.case, &self.cells, &self.wave, &self.emissions)?;
+        }
+        Ok(stepping.unwrap_or(0.0))
+    }
+
+    /// The linear, continuous run of one source alone, which goes on until it has settled.
+    fn reversed(&self, index: usize) -> Result<Self> {
+        let Solver { degree, nodes_per_wavelength, precision, .. } = self.case.solver;
+        let equation = Some(Equation::Linear);
+        let mut case =
+            self.case.clone().solver(Solver { equation, degree, nodes_per_wavelength, precision, ..Solver::default() });
+        case.sources = vec![Source { cycles: None, ..self.case.sources[index].clone() }.pressure(1.0)];
+        case.outputs = case::Outputs::default();
+        Self::new(&case, if self.machine.is_gpu { Device::Gpu } else { Device::Cpu })
+    }
+
+    /// Drives a point instead of the source. Returns the pressure's integral over each element, and the seconds
+    /// spent stepping.
+    fn responses(mut self, target: Point, progress: &mut dyn FnMut(Progress)) -> Result<(Vec<Complex64>, f64)> {
+        let shares;
+        (self.loads, shares) = setup::reverse(&self.case, &self.cells, &self.wave, &self.emissions[0].site, target)?;
+        self.plan.grids.clear();
+        let backend = &mut *self.load()?;
+        let mut stepper = Stepper::new(backend, self.plan.scheme, self.plan.step, &self.wave, &self.loads)?;
+        let mut outputs = Outputs::new(backend, &self.case, &self.plan, &self.cells, Vec::new(), stepper.value())?;
+        // The field at the elements is far weaker than beside the point, and it is there that it has to settle.
+        let mut nodes: Vec<u32> = shares.iter().flatten().map(|share| share.0).collect();
+        nodes.sort_unstable();
+        nodes.dedup();
+        let elements = Coefficient::sparse(self.cells.space.nodes(), nodes.into_iter().map(|node| (node, 1.0)));
+        let parts = outputs.nodal.harmonics[0];
+        let mut watch = Watch::new(backend, &self.plan, &self.wave, &elements, stepper.value(), parts)?;
+        let start = Instant::now();
+        self.march(backend, &mut stepper, &mut outputs, &mut watch, progress)?;
+        let (seconds, real, imaginary) =
+            (start.elapsed().as_secs_f64(), backend.read(parts[0])?, backend.read(parts[1])?);
+        let term = |&(node, area): &(u32, f64)| area * Complex64::new(real[node as usize], imaginary[node as usize]);
+        Ok((shares.iter().map(|shares| shares.iter().map(term).sum()).collect(), seconds))
+    }
+}
