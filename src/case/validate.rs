@@ -131,7 +131,7 @@ impl Checker<'_> {
                 self.require("hole_diameter", hole < diameter, message)?;
             }
             SourceKind::Annular(ref annular) => self.annular(annular)?,
-            SourceKind::Array(ref array) => self.array(array, source.drive)?,
+            SourceKind::Array(ref array) => self.array(array, source)?,
             SourceKind::Hologram(ref scan) => self.aperture(scan.position, scan.direction, 1.0)?,
             SourceKind::Boundary { ref boundary } => {
                 self.boundary_name("boundary", boundary)?;

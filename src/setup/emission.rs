@@ -63,11 +63,12 @@ fn missed_depth(beam: &Beam) -> std::result::Result<Option<String>, String> {
     let [before, there, after] = [-0.02, 0.0, 0.02].map(|offset| beam.on_axis(depth + offset * beam.wavelength()));
     let ((peak, position), Transducer { centre, axis, .. }) = (beam.peak(), &beam.transducer);
     let found = dot(sub(position, *centre), *axis) - annular.exit();
-    let instead = format!("the free-water peak is at a depth of {found:.4} m, {:.2} times as high", peak / there);
+    let instead = format!("the free-water peak is at a depth of {found:.4} m");
     if before.max(after) > there || peak > 2.0 * there {
         return Err(format!("the rings cannot focus there: {instead}"));
     }
-    Ok((peak > 1.001 * there).then(|| format!("the amplitude has a crest at the `focal_depth`, but {instead}")))
+    let ratio = peak / there;
+    Ok((ratio > 1.001).then(|| format!("the `focal_depth` has a crest, but {instead}, and {ratio:.2} times as high")))
 }
 
 /// How the arrays and annular arrays are driven.

@@ -128,6 +128,7 @@ fn a_faulty_transducer_is_refused_by_key_and_cause() {
         (&["sources.0.unit=0"], "`unit` must be positive"),
         (&["sources.0.element_width=1mm"], "give either `element_diameter`"),
         (&["sources.0.element_curvature_radius=0.5mm"], "too wide"),
+        (&["sources.0.element_diameter=6"], "square wavelengths, and the limit is 2e5"),
         (&["sources.0.rings=[]"], "`rings` does not apply"),
         (&["sources.0.isppa=-1"], "isppa: must be positive"),
         (&["sources.0.power=1"], "exclude each other"),

@@ -1,15 +1,19 @@
 //! The checks of arrays and annular arrays.
 
+use std::f64::consts::FRAC_PI_4;
+
 use fem_core::vector::norm;
 
 use super::Checker;
 use crate::Result;
-use crate::case::{Annular, Array, Drive, Phasing};
+use crate::case::{Annular, Array, Drive, Outline, Phasing, Source};
 
 const MAX_RINGS: usize = 256;
+/// In square wavelengths of the background. The beam in free water takes time in proportion.
+const MAX_AREA: f64 = 2e5;
 
 impl Checker<'_> {
-    pub(super) fn array(&self, array: &Array, drive: Drive) -> Result<()> {
+    pub(super) fn array(&self, array: &Array, source: &Source) -> Result<()> {
         self.positive("unit", [array.unit])?;
         self.positive("element_diameter", array.element_diameter)?;
         self.positive("element_width", array.element_width)?;
@@ -27,7 +31,16 @@ impl Checker<'_> {
         self.require("phasing", array.phasing.is_none() || array.target.is_some(), "needs a `target`")?;
 
         let table = &array.elements;
-        array.place().map(drop).or_else(|message| self.require("elements", false, message))?;
+        let placed = array.place().map_err(|message| self.case.fault(&format!("{}.elements", self.table), message))?;
+        let areas = placed.elements.iter().map(|element| match element.outline {
+            Outline::Round(diameter) => FRAC_PI_4 * diameter * diameter,
+            Outline::Rectangle([width, height]) => width * height,
+        });
+        self.positive("frequency", [source.frequency])?;
+        let wavelength = self.case.materials[&self.case.medium.background].sound_speed / source.frequency;
+        let area = areas.sum::<f64>() / wavelength.powi(2);
+        let message = format!("cover {area:.1e} square wavelengths, and the limit is {MAX_AREA:.0e}: check the units");
+        self.require("elements", area <= MAX_AREA, message)?;
         let silent = table.column("amplitude").is_some_and(|all| all.iter().all(|&amplitude| amplitude == 0.0));
         self.require("elements", !silent, table.about(None, "every amplitude is zero"))?;
         if let Some(phases) = &array.phases {
@@ -38,7 +51,7 @@ impl Checker<'_> {
         }
         let aimless = table.column("phase").is_some() && array.target.is_none();
         let message = "needs to know where the table's phases focus: give a `target`, with `phasing = \"none\"`";
-        self.require("isppa", !(aimless && matches!(drive, Drive::Isppa(_))), message)
+        self.require("isppa", !(aimless && matches!(source.drive, Drive::Isppa(_))), message)
     }
 
     pub(super) fn annular(&self, annular: &Annular) -> Result<()> {
