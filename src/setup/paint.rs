@@ -37,7 +37,7 @@ enum Layer {
     Slab(Slab, u32),
     Sphere(Sphere, u32),
     /// With the kind of each entry of its palette.
-    Scan(Voxels, Vec<u32>),
+    Scan(Box<Voxels>, Vec<u32>),
 }
 
 /// Every region of a case, point by point.
@@ -94,7 +94,7 @@ impl Paint {
                         kinds.len() as u32 - 1
                     };
                     let palette = voxels.palette.iter().map(kind).collect();
-                    Layer::Scan(voxels, palette)
+                    Layer::Scan(Box::new(voxels), palette)
                 }
             });
         }
@@ -166,7 +166,8 @@ impl Layer {
             Self::Sphere(Sphere { centre, radius }, kind) => {
                 (dot(sub(point, *centre), sub(point, *centre)) < radius * radius).then_some(*kind)
             }
-            Self::Scan(Voxels { grid, entries, .. }, palette) => {
+            Self::Scan(voxels, palette) => {
+                let Voxels { grid, entries, .. } = &**voxels;
                 let index = grid.to_index(point).map(|i| i + 0.5);
                 let inside = (0..3).all(|d| index[d] >= 0.0 && index[d] < grid.shape[d] as f64);
                 inside
