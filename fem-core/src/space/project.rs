@@ -239,13 +239,13 @@ mod tests {
     impl Painting for Shape {
         fn at(&self, x: Point) -> u32 {
             let offset = sub(x, [0.5, 0.45, 1.1]);
-            u32::from(if self.0 { dot(offset, offset) < 0.16 } else { x[2] > 0.777 })
+            u32::from(if self.0 { dot(offset, offset) < 0.16 } else { x[2] > 0.84 })
         }
 
         fn contents(&self, [low, high]: [Point; 2]) -> Contents {
             match self.0 {
                 true => Contents::Mixed,
-                false if (low[2]..high[2]).contains(&0.777) => Contents::Bricks([vec![], vec![], vec![0.777]]),
+                false if (low[2]..high[2]).contains(&0.84) => Contents::Bricks([vec![], vec![], vec![0.84]]),
                 false => Contents::Uniform(self.at(low)),
             }
         }
@@ -257,7 +257,7 @@ mod tests {
         let space = Space::on_box(Cartesian::new(planes).unwrap(), 7).unwrap();
         let (mass, positions) = (space.mass(|_| 1.0), space.positions());
         for (ball, volume, centre, tolerance) in
-            [(true, 4.0 / 3.0 * std::f64::consts::PI * 0.064, 1.1, 2e-3), (false, 1.223, 1.3885, 1e-12)]
+            [(true, 4.0 / 3.0 * std::f64::consts::PI * 0.064, 1.1, 2e-3), (false, 1.16, 1.42, 1e-12)]
         {
             let mut values = space
                 .project(&Shape(ball), &[Property { values: vec![11.0, 1.0], averaged: false }])
