@@ -67,6 +67,8 @@ pub struct Simulation {
     emissions: Vec<Emission>,
     loads: Loads,
     target: CellValues<bool>,
+    /// The cells whose field must settle against its own peak.
+    shielded: CellValues<bool>,
     probes: Vec<Location>,
     warnings: Vec<String>,
     /// Made once it is needed, since a check may do without.
@@ -110,7 +112,8 @@ impl Simulation {
         if let Some(paint) = &paint {
             wave = wave.painted(&cells.materials, &plan.fluids, &**paint, &plan.painted)?;
         }
-        let (loads, target) = (setup::loads(case, &cells, &wave, &emissions)?, setup::target(case, &cells, &sites[0]));
+        let loads = setup::loads(case, &cells, &wave, &emissions)?;
+        let [target, shielded] = setup::target(case, &cells, &sites[0]);
         let machine = opening.finish()?;
         plan.check_size(case, Some(&machine))?;
         if plan.needs.steepening > 1.0 {
@@ -128,6 +131,7 @@ impl Simulation {
             emissions,
             loads,
             target,
+            shielded,
             probes,
             warnings,
             backend: None,
@@ -191,11 +195,11 @@ impl Simulation {
             std::mem::take(&mut self.probes),
             stepper.value(),
         )?;
-        let target = match (&self.target, &self.cells.paint) {
+        let target = match (&self.shielded, &self.cells.paint) {
             (CellValues::Each(target), Some(_)) => {
                 Coefficient::nodal(self.cells.space.by_cell(|cell| target[cell].into())?)
             }
-            _ => self.cells.space.average(&CellValues::Uniform(1.0), &self.target.map(f64::from)),
+            _ => self.cells.space.average(&CellValues::Uniform(1.0), &self.shielded.map(f64::from)),
         };
         let mut watch =
             Watch::new(backend, &self.plan, &self.wave, &target, stepper.value(), outputs.nodal.harmonics[0])?;

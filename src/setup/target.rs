@@ -15,7 +15,10 @@ pub const BONE_SPEED: f64 = 2000.0;
 /// Whether each cell is in the target: the connected stretch of soft material at the source's aim, or the next one
 /// along its axis if the aim is in bone. A source with no aim of its own aims just behind the first bone.
 /// If nothing soft follows, the target is that bone.
-pub fn target(case: &Case, cells: &Cells, site: &Site) -> CellValues<bool> {
+///
+/// The second set is where the field must settle against its own peak: the target again, or the stretch behind the
+/// first bone if the aim falls short of that.
+pub fn target(case: &Case, cells: &Cells, site: &Site) -> [CellValues<bool>; 2] {
     const SAMPLES: usize = 4000;
     let (space, is_bone) =
         (&cells.space, cells.kinds(case).iter().map(|material| material.sound_speed >= BONE_SPEED).collect::<Vec<_>>());
@@ -29,7 +32,7 @@ pub fn target(case: &Case, cells: &Cells, site: &Site) -> CellValues<bool> {
         None => cells.materials.map(|material| is_bone[usize::from(material)]),
     };
     if let CellValues::Uniform(_) = bone {
-        return CellValues::Uniform(true);
+        return [true; 2].map(CellValues::Uniform);
     }
     let step = cells.region.map(|corner| norm(sub(corner, site.centre))).iter().sum::<f64>() / SAMPLES as f64;
     let on_axis = (1..=SAMPLES).map(|i| (i as f64 * step, add_scaled(site.centre, i as f64 * step, site.axis)));
@@ -37,16 +40,22 @@ pub fn target(case: &Case, cells: &Cells, site: &Site) -> CellValues<bool> {
         .filter(|(_, point)| cells.contains(*point))
         .filter_map(|(depth, point)| Some((depth, space.locate(point)?.cell)))
         .collect();
-    let in_bone = |sample: &(f64, usize)| bone.at(space, sample.1);
+    let first_bone = ray.iter().position(|sample| bone.at(space, sample.1));
     let aim = match Transducer::of(&case.sources[0]).and_then(|transducer| transducer.aim) {
         Some(depth) => ray.iter().rposition(|sample| sample.0 <= depth),
-        None => ray.iter().position(in_bone),
+        None => first_bone,
     };
-    let ahead = &ray[aim.unwrap_or(0)..];
+    [aim, aim.max(first_bone)].map(|aim| stretch(cells, site, &bone, &ray, aim.unwrap_or(0)))
+}
+
+/// The connected stretch at or after sample `aim` of a `ray` of depths and cells along the source's axis.
+fn stretch(cells: &Cells, site: &Site, bone: &CellValues<bool>, ray: &[(f64, usize)], aim: usize) -> CellValues<bool> {
+    let (space, ahead) = (&cells.space, &ray[aim..]);
+    let in_bone = |sample: &(f64, usize)| bone.at(space, sample.1);
     let Some(&(aimed, seed)) = ahead.iter().find(|sample| !in_bone(sample)).or(ahead.first()) else {
         return CellValues::Uniform(true);
     };
-    match (&bone, space.layout()) {
+    match (bone, space.layout()) {
         (CellValues::Layers(axis, layers), Layout::Box { cells, .. }) => {
             let own = unravel(seed, cells.shape())[*axis];
             let joined = |layer: usize| layers[own.min(layer)..=own.max(layer)].iter().all(|&kind| kind == layers[own]);

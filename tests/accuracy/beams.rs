@@ -228,6 +228,17 @@ fn waves_that_run_along_a_lossless_plate_leave_without_an_echo() {
 }
 
 #[test]
+fn the_faint_field_behind_a_plate_settles_when_the_focus_is_in_front_of_it() {
+    let (radiator, bone, faces) = (bowl(4.7, 2.6), BONE.with_db_per_cm(4.0), [13.1 * MM, 20.9 * MM]);
+    let case = quarter(5.0, 48.0).material("bone", material(bone, 1.0)).source(source(&radiator));
+    for run in runs(&case.region(Region::slab("bone", Axis::Z, faces[0], faces[1]))) {
+        let points: Vec<Point> = run.points.iter().map(|&[x, y, z]| [x, y, z.max(faces[1])]).collect();
+        let exact = Stack::new(WATER).then(faces[0], bone).then(faces[1], WATER).field(&radiator, &points);
+        run.expect_within("behind", &exact, |point| point[2] > faces[1], COMPLEX);
+    }
+}
+
+#[test]
 fn a_boundary_source_narrower_than_a_cell_drives_its_own_area() {
     let case = tank([0.0; 3], [1.0, 1.0, 9.0]).source(inlet());
     let fine = Run::new(&case.clone().solver(Solver::default().degree(4).nodes_per_wavelength(12.0)), Device::Cpu);
