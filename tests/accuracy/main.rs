@@ -83,7 +83,9 @@ impl std::ops::Deref for Run {
 impl Run {
     fn new(case: &Case, device: Device) -> Self {
         let outcome = case.run(device).unwrap_or_else(|error| panic!("{device:?}: {error}"));
-        assert_eq!(outcome.summary.device, if device == Device::Gpu { "gpu" } else { "cpu" });
+        if device != Device::Auto {
+            assert_eq!(outcome.summary.device, if device == Device::Gpu { "gpu" } else { "cpu" });
+        }
         let lattice = outcome.grids[0].lattice;
         Self { points: (0..lattice.count()).map(|index| lattice.point(index)).collect(), outcome }
     }
