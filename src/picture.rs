@@ -1,5 +1,8 @@
 //! The picture of a run: slices of the pressure amplitude through the focus.
 
+mod labels;
+mod slice;
+
 use std::array::from_fn;
 use std::error::Error;
 
@@ -7,31 +10,12 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-/// The field on a regular grid in a plane through the focus.
-#[derive(Clone, Debug)]
-pub struct Slice {
-    /// The axis drawn to the right and the axis drawn upwards; 0 is x.
-    pub axes: [usize; 2],
-    /// The first point, in metres.
-    pub min: [f64; 2],
-    /// The last point, in metres.
-    pub max: [f64; 2],
-    /// The number of points along each axis.
-    pub shape: [usize; 2],
-    /// In Pa, with the first axis fastest.
-    pub amplitude: Vec<f32>,
-    /// The material at each point, or `None` outside the domain.
-    pub material: Vec<Option<u16>>,
-    /// One over density times speed at each point, which shows the anatomy.
-    pub admittance: Vec<f32>,
-    /// Where to put the marker, in metres.
-    pub focus: [f64; 2],
-}
+pub use self::labels::{AXES, in_unit, number, ticks};
+pub use self::slice::Slice;
 
 type Canvas<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
 type Drawn<T = ()> = Result<T, Box<dyn Error>>;
 
-pub const AXES: [&str; 3] = ["x", "y", "z"];
 const FONT: &str = "sonofem";
 const INK: RGBColor = RGBColor(40, 44, 52);
 const OUTSIDE: RGBColor = RGBColor(205, 207, 211);
@@ -107,69 +91,6 @@ fn render(slices: &[Slice], title: &str) -> Drawn<Vec<u8>> {
     writer.write_image_data(&pixels)?;
     writer.finish()?;
     Ok(file)
-}
-
-impl Slice {
-    fn check(&self) -> Result<(), String> {
-        let (shape, lengths) = (self.shape, [self.amplitude.len(), self.material.len()]);
-        if shape.contains(&0) || lengths != [shape[0] * shape[1]; 2] {
-            return Err(format!(
-                "a slice of shape {shape:?} has {} amplitudes and {} materials",
-                lengths[0], lengths[1]
-            ));
-        }
-        if self.axes[0] == self.axes[1] || self.axes.iter().any(|&axis| axis > 2) {
-            return Err(format!("the axes {:?} span no plane", self.axes));
-        }
-        if !(0..2).all(|d| (0.0..f64::INFINITY).contains(&self.extent(d))) {
-            return Err(format!("a slice cannot reach from {:?} to {:?}", self.min, self.max));
-        }
-        Ok(())
-    }
-
-    /// Its size along one of its axes.
-    pub fn extent(&self, d: usize) -> f64 {
-        self.max[d] - self.min[d]
-    }
-
-    /// The name of the plane: by its place, if the focus in one of `all` slices tells it.
-    pub fn plane(&self, all: &[Slice]) -> String {
-        let normal = 3 - self.axes[0] - self.axes[1];
-        match all.iter().flat_map(|slice| slice.axes.into_iter().zip(slice.focus)).find(|&(axis, _)| axis == normal) {
-            Some((_, place)) => format!("{} = {} mm", AXES[normal], number(place * 1e3, 2)),
-            None => format!("{}{} plane", AXES[self.axes[0]], AXES[self.axes[1]]),
-        }
-    }
-
-    /// How far along each axis the focus lies, if it is in the slice.
-    fn focus_fractions(&self) -> Option<[f64; 2]> {
-        let inside = (0..2).all(|d| (self.min[d] - 1e-9..=self.max[d] + 1e-9).contains(&self.focus[d]));
-        inside.then(|| from_fn(|d| ((self.focus[d] - self.min[d]) / self.extent(d).max(1e-9)).clamp(0.0, 1.0)))
-    }
-
-    /// The amplitude at point `i`, or zero if it is outside the domain or not finite.
-    fn shown(&self, i: usize) -> f64 {
-        if self.material[i].is_some() && self.amplitude[i].is_finite() { self.amplitude[i].into() } else { 0.0 }
-    }
-
-    /// The material and the amplitude at these fractions of the way along the axes.
-    fn sample(&self, fractions: [f64; 2]) -> Option<(u16, f64)> {
-        let [columns, rows] = from_fn(|d| {
-            let place = fractions[d] * (self.shape[d] - 1) as f64;
-            let (low, beyond) = (place as usize, place - (place as usize) as f64);
-            [(low, 1.0 - beyond), ((low + 1).min(self.shape[d] - 1), beyond)]
-        });
-        let corners: [_; 4] = from_fn(|c| {
-            let ((i, u), (j, v)) = (columns[c % 2], rows[c / 2]);
-            (j * self.shape[0] + i, u * v)
-        });
-        // The material with the most weight wins, which rounds off the steps of a slanted border.
-        let materials = corners.map(|(i, _)| self.material[i]);
-        let share = |material| (0..4).filter(|&c| materials[c] == material).map(|c| corners[c].1).sum::<f64>();
-        let material = materials.into_iter().reduce(|a, b| if a != b && share(b) > share(a) { b } else { a })??;
-        let sum: f64 = corners.iter().map(|&(i, weight)| weight * self.shown(i)).sum();
-        Some((material, sum / (1.0 - share(None))))
-    }
 }
 
 /// A framed rectangle of the picture. Its methods count pixels from its top left corner.
@@ -294,34 +215,6 @@ pub fn colour(fraction: f64) -> RGBColor {
     RGBColor(r, g, b)
 }
 
-/// The unit that suits a pressure, and the pressure in it.
-pub fn in_unit(pascals: f64) -> (&'static str, f64) {
-    match pascals {
-        1e6.. => ("MPa", pascals / 1e6),
-        1e3.. => ("kPa", pascals / 1e3),
-        _ => ("Pa", pascals),
-    }
-}
-
-/// Round values from `low` to `high` and their labels, with at most `intervals` between them if that leaves two.
-pub fn ticks(low: f64, high: f64, intervals: i32) -> Vec<(f64, String)> {
-    if high - low <= 1e-9 * high.abs() {
-        return vec![(low, number(low, 3))];
-    }
-    let least = (high - low) / intervals.max(3) as f64;
-    let decade = 10_f64.powf(least.log10().floor());
-    let step = [1.0, 2.0, 5.0].into_iter().map(|n| n * decade).find(|&step| step >= least).unwrap_or(10.0 * decade);
-    let multiples = (low / step - 1e-6).ceil() as i64..=(high / step + 1e-6).floor() as i64;
-    multiples.map(|n| n as f64 * step).map(|value| (value, number(value, 1 - decade.log10() as i32))).collect()
-}
-
-/// `value` with at most this many decimals, and a true minus sign.
-pub fn number(value: f64, decimals: i32) -> String {
-    let scale = 10_f64.powi(decimals.max(0));
-    // Adding zero drops the sign of a negative zero.
-    ((value * scale).round() / scale + 0.0).to_string().replace('-', "\u{2212}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -387,15 +280,6 @@ mod tests {
                 assert_eq!(pixel(SHORTEST_SIDE - 1, 100), colour(0.0));
             }
         }
-    }
-
-    #[test]
-    fn labels_are_round_and_in_a_fitting_unit() {
-        let labels = |low, high| ticks(low, high, 4).into_iter().map(|tick| tick.1).collect::<Vec<_>>().join(" ");
-        assert_eq!(labels(-35.0, 35.0), "−20 0 20");
-        assert_eq!(labels(0.0, 0.3), "0 0.1 0.2 0.3");
-        assert_eq!(labels(0.5, 0.5), "0.5");
-        assert_eq!([999.0, 607e3, 11e6].map(in_unit), [("Pa", 999.0), ("kPa", 607.0), ("MPa", 11.0)]);
     }
 
     #[test]

@@ -6,8 +6,9 @@ use std::f64::consts::TAU;
 use fem_core::{Cpu, Device, Group, Mesh};
 use meshes::generate::{self, BOWL_SURFACES, Bowl, Limits};
 
+use super::draft::cheapest;
 use super::needs::{EIGENVALUE, wavenumber};
-use super::{Needs, Size, cheapest};
+use super::{Needs, Size};
 use crate::Result;
 use crate::case::{Boundary, Case, Domain, Source, SourceKind};
 

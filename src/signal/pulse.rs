@@ -1,28 +1,21 @@
 //! Turns samples into a smooth function of time with a known band.
 
+mod samples;
+mod spectrum;
+
 use std::f64::consts::PI;
 
-use fem_core::basis::Lagrange;
-use num_complex::Complex64;
-use rustfft::algorithm::Radix4;
-use rustfft::{Fft, FftDirection};
-
+pub use self::samples::MAX_SAMPLES;
+use self::samples::{check, evenly};
+use self::spectrum::{Spectrum, gain};
 use super::rise;
 
-pub const MAX_SAMPLES: usize = 1_000_000;
-const MIN_SAMPLES: usize = 8;
 /// The longest signal, in periods of its centre frequency.
 const MAX_PERIODS: f64 = 1e4;
-/// The largest first or last value, over the peak.
-const MAX_JUMP: f64 = 0.05;
-/// The share of the peak by which the cutoff may change a signal without noise.
-const TOLERANCE: f64 = 0.003;
 /// The share of the peak that the filter may put before the first sample, and that is cut off.
 const MAX_EARLY: f64 = 0.01;
 /// How many times the centre frequency the cutoff may be, unless it is given.
 const WIDEST: f64 = 8.0;
-/// The filter's gain falls from 1 at the cutoff to 0 at this many times it.
-const ROLL_OFF: f64 = 1.25;
 
 /// What is wrong, and with which sample.
 type Fault = (Option<usize>, String);
@@ -122,128 +115,6 @@ impl Pulse {
 
 fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
     values.into_iter().fold(0.0, |most, value| value.abs().max(most))
-}
-
-/// The largest magnitude of samples that can be used.
-fn check(times: &[f64], values: &[f64]) -> Result<f64, Fault> {
-    let (count, peak) = (times.len(), largest(values.iter().copied()));
-    if count != values.len() {
-        Err((None, format!("has {count} times and {} values", values.len())))
-    } else if !(MIN_SAMPLES..=MAX_SAMPLES).contains(&count) {
-        Err((None, format!("has {count} samples, and may have {MIN_SAMPLES} to {MAX_SAMPLES}")))
-    } else if let Some(row) = (0..count).find(|&row| !(times[row].abs() < 1e100 && values[row].abs() < 1e100)) {
-        Err((Some(row), format!("the time {:?} s or the value {:?} is out of range", times[row], values[row])))
-    } else if let Some(row) = (1..count).find(|&row| times[row] - times[row - 1] < 1e-100) {
-        let (time, before) = (times[row], times[row - 1]);
-        Err((
-            Some(row),
-            format!("the time {time:?} s is not after {before:?} s: times must increase, with enough digits"),
-        ))
-    } else if !peak.is_normal() {
-        Err((None, "every value is zero".into()))
-    } else if let Some((row, verb)) =
-        [(0, "starts"), (count - 1, "ends")].into_iter().find(|end| values[end.0].abs() > MAX_JUMP * peak)
-    {
-        let [found, most] = [values[row].abs() / peak, MAX_JUMP].map(|share| 100.0 * share);
-        let jump = format!("the signal {verb} with a jump of {found:.1}% of its peak, and {most:.0}% are allowed");
-        Err((Some(row), format!("{jump}: subtract its offset, or taper it to zero")))
-    } else {
-        Ok(peak)
-    }
-}
-
-/// The values at even intervals, of about the usual length. A polynomial through the nearest six samples gives them,
-/// except across a gap, where it would swing far: that is bridged by a line.
-fn evenly(times: &[f64], values: &[f64]) -> Vec<f64> {
-    let mut intervals: Vec<f64> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    let (last, duration) = (intervals.len(), times[intervals.len()] - times[0]);
-    let usual = *intervals.select_nth_unstable_by(last / 2, f64::total_cmp).1;
-    let count = ((duration / usual).round() as usize).clamp(last, MAX_SAMPLES);
-    let value = |index: usize| {
-        let time = times[0] + duration * index as f64 / count as f64;
-        let after = times.partition_point(|&other| other <= time).min(last);
-        let width = times[after] - times[after - 1];
-        let reach = if width > 8.0 * usual { 1 } else { 3 };
-        let near = after.saturating_sub(reach)..(after + reach).min(last + 1);
-        let weights = Lagrange::new(times[near.clone()].iter().map(|other| (other - time) / width).collect());
-        weights.values(&[0.0]).iter().zip(&values[near]).map(|(weight, value)| weight * value).sum()
-    };
-    (0..=count).map(value).collect()
-}
-
-/// The share of a frequency that passes the filter.
-fn gain(frequency: f64, cutoff: f64) -> f64 {
-    (PI / 2.0 * ((ROLL_OFF - frequency / cutoff) / (ROLL_OFF - 1.0)).clamp(0.0, 1.0)).sin().powi(2)
-}
-
-/// The Fourier series of samples and a silence after them, from the frequency zero up.
-struct Spectrum {
-    terms: Vec<Complex64>,
-    spacing: f64,
-}
-
-impl Spectrum {
-    fn new(samples: &[f64], interval: f64) -> Self {
-        let count = (2 * samples.len()).next_power_of_two().max(4096);
-        let mut terms: Vec<Complex64> = samples.iter().map(|sample| (sample / count as f64).into()).collect();
-        terms.resize(count, Complex64::ZERO);
-        Radix4::new(count, FftDirection::Forward).process(&mut terms);
-        terms.truncate(count / 2);
-        Self { terms, spacing: 1.0 / (count as f64 * interval) }
-    }
-
-    fn lines(&self) -> impl Iterator<Item = (f64, Complex64)> {
-        self.terms.iter().enumerate().map(|(index, &term)| (index as f64 * self.spacing, term))
-    }
-
-    /// So many samples of the series, a power of two, after a filter.
-    fn filtered(&self, count: usize, gain: impl Fn(f64) -> f64) -> Vec<f64> {
-        let term = |(frequency, term)| term * gain(frequency) * if frequency > 0.0 { 2.0 } else { 1.0 };
-        let mut series: Vec<Complex64> = self.lines().take(count / 2).map(term).collect();
-        series.resize(count, Complex64::ZERO);
-        Radix4::new(count, FftDirection::Inverse).process(&mut series);
-        series.into_iter().map(|value| value.re).collect()
-    }
-
-    /// The frequency under which a share of the energy lies.
-    fn quantile(&self, share: f64) -> f64 {
-        let energies = || self.terms.windows(2).map(|pair| pair[0].norm_sqr() + pair[1].norm_sqr());
-        let mut left = share * energies().sum::<f64>();
-        let passed = energies().map(|energy| {
-            let part = if left > 0.0 { (left / energy).min(1.0) } else { 0.0 };
-            left -= energy;
-            part
-        });
-        self.spacing * passed.sum::<f64>()
-    }
-
-    /// A little above the lowest cutoff that takes no more from the signal than the tolerance and the noise. The noise
-    /// is what lies in the octave above the highest cutoff allowed.
-    fn cutoff(&self, centre: f64, nyquist: f64) -> f64 {
-        let top = (WIDEST * centre).min(0.7 * nyquist);
-        let count = ((16.0 * top / self.spacing) as usize).next_power_of_two();
-        let between =
-            |low, high| largest(self.filtered(count, |frequency| gain(frequency, high) - gain(frequency, low)));
-        let noise = between(top, 2.0 * top) * (top / (nyquist - top).min(top)).sqrt();
-        let mut ends = [centre, top];
-        for _ in 0..7 {
-            let middle = (ends[0] * ends[1]).sqrt();
-            ends[usize::from(between(middle, top) <= TOLERANCE + 1.5 * noise)] = middle;
-        }
-        (1.15 * ends[1]).min(top)
-    }
-
-    /// The mesh's error grows with about the eighth power of the frequency, so this is that power's mean over the
-    /// spectrum of the derivative, which is what arrives at a focus.
-    fn resolved(&self, cutoff: f64) -> f64 {
-        let moment = |power: i32| {
-            let part = |(frequency, term): (f64, Complex64)| {
-                term.norm() * gain(frequency, cutoff) * (frequency / cutoff).powi(power)
-            };
-            self.lines().map(part).sum::<f64>()
-        };
-        cutoff * (moment(9) / moment(1)).powf(0.125).max(0.5)
-    }
 }
 
 #[cfg(test)]

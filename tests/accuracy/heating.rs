@@ -1,4 +1,7 @@
-//! Temperatures, doses and lesions.
+//! Temperatures in given tissue, and what all tests of heating share.
+
+mod doses;
+mod sources;
 
 use sonofem::Simulation;
 use sonofem::case::{Array, Axis, Heating, Perfusion, Region, Solver, Tissue};
@@ -84,13 +87,6 @@ fn extremes(history: &[f64]) -> [f64; 2] {
     [largest(history.iter().copied()), history[history.len() - 1]]
 }
 
-/// CEM43 for rises above 37 Celsius at evenly spaced times.
-fn dose(history: &[f64], duration: f64) -> f64 {
-    let rate = |rise: f64| if rise >= 6.0 { 0.5f64 } else { 0.25 }.powf(6.0 - rise);
-    let steps = history.windows(2).map(|ends| rate(ends[0].midpoint(ends[1])));
-    steps.sum::<f64>() * duration / 60.0 / (history.len() - 1) as f64
-}
-
 #[test]
 fn the_plane_wave_case() {
     let case = Case::parse(PLANE_WAVE, ".").unwrap();
@@ -154,80 +150,6 @@ fn a_rigid_wall_is_insulated() {
     }
 }
 
-#[test]
-fn repeated_bursts_are_resolved_and_the_dose_grows_while_tissue_cools() {
-    let (heating, power) = (Heating::new(0.5, 1.5).repeats(5).duty_cycle(0.25), 6e8);
-    let history = |x, count| history(&heating, count, |time| GEL.gaussian(power, SPOT, x, time));
-    for heated in Heated::by(&block(GEL, AROUND, heating.clone()), spot(power)) {
-        heated.expect_rises("five bursts", &Vec::from_iter(star().into_iter().step_by(3)), |x| {
-            extremes(&history(x, 100))
-        });
-        // The error in temperature that would explain that in a dose, as a share of the highest rise.
-        let peak = extremes(&history([0.0; 3], 100))[0];
-        let gap = |found: f64, x| {
-            let rises = history(x, 2000);
-            (found / dose(&rises, 10.0)).log(if extremes(&rises)[0] < 6.0 { 4.0 } else { 2.0 }) / peak
-        };
-        heated.expect("largest dose", gap(heated.0.overall.cem43, [0.0; 3]), PROMISE);
-        let points = [0.2, 0.4, 0.6, 0.9].map(|x| mm([x, 0.0, 0.0]));
-        let gaps = heated.1.at(&points).cem43.into_iter().zip(points).map(|(found, x)| gap(found, x));
-        heated.expect("doses", largest(gaps), PROMISE);
-    }
-}
-
-#[test]
-fn a_long_train_is_leapt_over_and_keeps_its_temperatures_and_doses() {
-    // In samples of 20 ms.
-    let ([on, period, repeats], power) = ([10, 50, 80], 2.5e8);
-    let history = |x| {
-        let unbroken = Vec::from_iter((0..=period * repeats).map(|i| GEL.gaussian(power, SPOT, x, 0.02 * i as f64)));
-        let burst = |i: usize| unbroken[i] - unbroken[i.saturating_sub(on)];
-        Vec::from_iter((0..unbroken.len()).map(|i| (i % period..=i).step_by(period).map(burst).sum::<f64>()))
-    };
-    let points = [0.0, 0.3, 0.6, 1.0, 2.0].map(|x| mm([x, 0.0, 0.0]));
-    let peak = extremes(&history(points[0]))[0];
-    for heated in Heated::by(&block(GEL, AROUND, Heating::new(0.2, 0.8).repeats(repeats)), spot(power)) {
-        heated.expect_rises("80 bursts", &points, |x| extremes(&history(x)));
-        let gaps = heated.1.at(&points).cem43.into_iter().zip(points.map(history)).map(|(found, rises)| {
-            (found / dose(&rises, 80.0)).log(if extremes(&rises)[0] < 6.0 { 4.0 } else { 2.0 }) / peak
-        });
-        heated.expect("doses", largest(gaps), PROMISE);
-        // A burst that is followed takes over ten steps.
-        assert!(heated.0.steps < 4 * repeats, "{} steps", heated.0.steps);
-    }
-}
-
-#[test]
-fn the_lesion_of_a_round_spot_is_a_ball() {
-    let (heating, power, width) = (Heating::new(4.0, 6.0), 6e7, 0.8 * MM);
-    let dose_at = |r: f64| dose(&history(&heating, 500, |t| GEL.gaussian(power, [width; 3], [r, 0.0, 0.0], t)), 10.0);
-    let radius =
-        (1..20).fold(0.0, |r, i| Some(r + 4.0 * MM / f64::from(1 << i)).filter(|&r| dose_at(r) > 240.0).unwrap_or(r));
-    let case = block(GEL, [[-3.4; 3], [3.7; 3]], heating.clone());
-    // The slab differs from the rest only in its name.
-    let case = case.material("half", gel(GEL, 1.0)).region(Region::slab("half", Axis::X, 0.0, 1.0));
-    for heated in Heated::by(&case, |x| power * (-dot(x, x) / (2.0 * width * width)).exp()) {
-        let ball = |volume: f64| (0.75 * volume / std::f64::consts::PI).cbrt() / radius - 1.0;
-        heated.expect("radius", ball(heated.0.overall.lesion_volume), PROMISE);
-        heated.expect("radius of one half", ball(2.0 * heated.0.tissue("half").unwrap().lesion_volume), PROMISE);
-    }
-}
-
-#[test]
-fn the_run_stops_when_tissue_boils() {
-    for (power, on) in [(3e8, 10.0), (1e13, 10.0)] {
-        for heated in Heated::by(&block(GEL, AROUND, Heating::new(on, 5.0).repeats(3)), spot(power)) {
-            let time = heated.0.boiled_at.unwrap();
-            heated.expect(
-                &format!("the rise by {time:.3e} s"),
-                GEL.gaussian(power, SPOT, [0.0; 3], time) / 63.0 - 1.0,
-                PROMISE,
-            );
-            assert!((heated.0.overall.max_temperature - 100.0).abs() < 0.1 && heated.0.duration == time);
-        }
-    }
-}
-
 /// A tube without loss, and with no way out for heat but by blood.
 fn closed_tube(tissue: Bioheat, heating: Heating) -> Case {
     let case = tube(6.0 * MM).material("water", gel(tissue, 0.0)).source(inlet());
@@ -243,29 +165,6 @@ fn a_perfused_block_cools_to_its_blood() {
         let gaps = fields.final_temperature.iter().map(|found| (found - 37.0) / 1.839 - 1.0);
         Heated::of(&run).expect("after 100 s", largest(gaps), PROMISE);
         assert!(fields.max_temperature.iter().all(|found| (found - 42.0).abs() < 1e-4));
-    }
-}
-
-#[test]
-fn blood_stops_flowing_in_a_lesion() {
-    // Blood would hold the rise under 15 K.
-    let (tissue, power) = (Bioheat { perfusion: 0.05, ..GEL }, 0.75 * GEL.capacity);
-    let dose_by = |end: f64| dose(&history(&Heating::new(end, 0.0), 200, |t| tissue.block(0.0, power, t)), end);
-    let stop =
-        (1..16).fold(0.0, |t, i| Some(t + 200.0 / f64::from(1 << i)).filter(|&t| dose_by(t) < 240.0).unwrap_or(t));
-    for heated in Heated::by(&closed_tube(tissue, Heating::new(stop + 30.0, 50.0)), |_| power) {
-        heated.expect_rises("a block", &[mm([0.5; 3])], |_| [tissue.block(0.0, power, stop) + 0.75 * 30.0; 2]);
-        heated.expect("lesion", heated.0.overall.lesion_volume / 6e-9 - 1.0, 1e-9);
-    }
-}
-
-#[test]
-fn rounding_does_not_build_up_over_many_bursts() {
-    let (tissue, heating) = (Bioheat { perfusion: 0.01, ..GEL }, Heating::new(0.02, 0.08).repeats(999));
-    for heated in Heated::by(&closed_tube(tissue, heating), |_| 1e3) {
-        let exact = tissue.block(0.0, 200.0, 99.9);
-        heated.expect_rises(&format!("{exact:.1e} K"), &[mm([0.5; 3])], |_| [exact; 2]);
-        heated.expect("dose", heated.0.overall.cem43 / (99.9 / 60.0 / 4f64.powi(6)) - 1.0, PROMISE);
     }
 }
 
@@ -368,121 +267,5 @@ fn a_curved_mesh() {
             PROMISE,
         );
         assert_eq!(run.summary.warnings, [""; 0]);
-    }
-}
-
-#[test]
-fn the_edge_of_a_lesion_moves_through_perfused_tissue_as_in_fine_differences() {
-    let (tissue, time, length) = (Bioheat { perfusion: 0.05, ..GEL }, 130.0, 60.0 * MM);
-    let power = move |x: Point| 3e6 * (-((x[2] - length / 2.0) / (8.0 * MM)).powi(2)).exp();
-    let (spacing, step) = (0.05 * MM, 0.005);
-    let points: Vec<Point> = (0..=1200).map(|i| [0.0, 0.0, f64::from(i) * spacing]).collect();
-    let (mut rises, mut doses) = (vec![0.0f64; points.len()], vec![0.0; points.len()]);
-    for _ in 0..(time / step) as usize {
-        let old = rises.clone();
-        for i in 1..points.len() - 1 {
-            let flow = tissue.conductivity * (old[i - 1] - 2.0 * old[i] + old[i + 1]) / (spacing * spacing);
-            let cooling = if doses[i] < 240.0 { tissue.perfusion * old[i] } else { 0.0 };
-            rises[i] += step * ((flow + power(points[i])) / tissue.capacity - cooling);
-            doses[i] += step / 60.0 * ((old[i] - 6.0) * if old[i] < 6.0 { 2.0 } else { 1.0 }).exp2();
-        }
-    }
-    assert!(doses[600] > 240.0 && doses[300] < 240.0 && rises[600] < 60.0, "{} K", rises[600]);
-    let case = tube(length).material("water", gel(tissue, 1.0)).source(inlet()).heating(Heating::new(time, 0.0));
-    for heated in Heated::by(&case, power) {
-        heated.expect_rises("front", &points, |point| [rises[(point[2] / spacing).round() as usize]; 2]);
-    }
-}
-
-#[test]
-fn every_harmonic_heats() {
-    let (loss, length) = (2.0, 20.0 * MM);
-    let wave =
-        NonlinearWave { fluid: Fluid { attenuation: loss, ..WATER }, beta: 3.5, frequency: FREQUENCY, pressure: 8e6 };
-    let power = |z: f64| {
-        let harmonics = (1..).zip(wave.mendousse_harmonics(z, 20));
-        harmonics.map(|(n, p)| loss * f64::from(n * n) * p.norm_sqr() / 1.5e6).sum::<f64>()
-    };
-    assert!(power(length) > 1.1 * power(0.0));
-    let case = tube(length).material("water", gel(GEL, loss).beta(3.5)).source(inlet().pressure(wave.pressure));
-    for run in runs(&case.heating(Heating::new(0.2, 0.0))) {
-        Heated::of(&run).expect_rises("Mendousse", &run.points, |point| [power(point[2]) * 0.2 / GEL.capacity; 2]);
-    }
-}
-
-#[test]
-fn the_heat_is_the_power_that_shocks_and_power_laws_take_from_the_wave() {
-    let wave = NonlinearWave { fluid: WATER, beta: 3.5, frequency: FREQUENCY, pressure: 24e6 };
-    let (length, time) = (3.0 * wave.shock_distance(), 1e-4);
-    for (loss, pressure) in [(0.0, wave.pressure), (12.0, 0.3 * wave.pressure)] {
-        let tissue = gel(GEL, 0.0).attenuation(loss, FREQUENCY, 1.1).beta(wave.beta);
-        let case = tube(length).material("water", tissue).source(inlet().pressure(pressure));
-        for run in runs(&case.heating(Heating::new(time, 0.0))) {
-            let (fields, heated) = (&run.grids[0].fields, Heated::of(&run).1.at(&run.points));
-            let rises: Vec<f64> = heated.max_temperature.iter().map(|temperature| temperature - 37.0).collect();
-            let heat =
-                GEL.capacity / time * 0.05 * MM * rises.windows(2).map(|pair| (pair[0] + pair[1]) / 2.0).sum::<f64>();
-            let lost = fields.intensity[0] - fields.intensity[rises.len() - 1];
-            run.expect(&format!("heat over power lost, {loss} Np/m"), heat / lost - 1.0, 2.0 * PROMISE);
-        }
-    }
-}
-
-#[test]
-fn a_source_moves_on_a_mesh_as_in_a_box() {
-    // The line passes through the piston, where the power has a cusp.
-    let ([low, high], source) =
-        ([mm([-5.0; 3]), mm([5.0, 5.0, 10.0])], Source::piston([0.0; 3], [0.0, 0.0, 1.0], 4.0 * MM));
-    let points = Vec::from_iter((0..=30).map(|i| mm([1.0, 0.0, 0.2 * f64::from(i)])));
-    let case = |domain| {
-        let case =
-            in_water(domain).material("water", gel(GEL, 20.0)).source(source.clone().frequency(250e3).pressure(5e5));
-        case.heating(Heating::new(8.0, 0.0).offsets([[0.0; 3], mm([1.5, 0.0, 5.0])]))
-    };
-    let rises = |heated: &Heated| {
-        let HeatFields { max_temperature, final_temperature, .. } = heated.1.at(&points);
-        [max_temperature, final_temperature].map(|celsius| Vec::from_iter(celsius.iter().map(|found| found - 37.0)))
-    };
-    let boxed = rises(&Heated::of(&Run::new(&case(Domain::cuboid(low, high)), Device::Cpu)));
-    for run in runs(&case(Domain::mesh(meshes::generate::brick(low, high, [2, 2, 3]).unwrap()))) {
-        let heated = Heated::of(&run);
-        let [highest, last] = rises(&heated);
-        heated.expect("last", common::distance(&last, &boxed[1]), PROMISE);
-        // The mesh's cells smooth over the crease between the two places.
-        heated.expect("highest", common::distance(&highest, &boxed[0]), 2.0 * PROMISE);
-    }
-}
-
-#[test]
-fn successive_targets_add_up() {
-    let folder = tempfile::tempdir().unwrap();
-    let rows = (0..9).map(|i| format!("{},{},0\n", 3 * (i % 3 - 1), 3 * (i / 3 - 1)));
-    std::fs::write(folder.path().join("grid.csv"), format!("x,y,z\n{}", rows.collect::<String>())).unwrap();
-    let aims = [mm([-1.5, 0.0, 6.0]), mm([1.5, 1.0, 6.0])];
-    let array = Array { element_diameter: Some(2.5 * MM), ..Array::read(folder.path().join("grid.csv"), MM).unwrap() };
-    let steered = |aim: usize| Source::array(Array { target: Some(aims[aim]), ..array.clone() });
-    let moved = |aim: usize| Source::bowl(sub(aims[aim], aims[0]), [0.0, 0.0, 1.0], 9.0 * MM, 6.0 * MM);
-    let case = Case::new(Domain::cuboid(mm([-5.0, -5.0, 0.0]), mm([5.0, 5.0, 9.0])), "brain")
-        .material("brain", Tissue::Brain.into());
-    let case = case.solver(Solver::default().nodes_per_wavelength(5.0));
-    let with = |source: Source, heating| case.clone().source(source.frequency(250e3).pressure(5e5)).heating(heating);
-    let points = Vec::from_iter((-20..=20).map(|i| mm([0.25 * f64::from(i), 0.5, 5.0])));
-    let both = Heating::new(2.0, 1.0);
-    for (source, heating) in [
-        (&steered as &dyn Fn(usize) -> Source, both.clone().targets(aims)),
-        (&moved, both.offsets([[0.0; 3], sub(aims[1], aims[0])])),
-    ] {
-        let alone =
-            [(0, 4.0), (1, 1.0)].map(|(aim, off)| Run::new(&with(source(aim), Heating::new(2.0, off)), Device::Cpu));
-        let [first, second] = alone.map(|run| Heated::of(&run).1.at(&points).final_temperature);
-        let sum = Vec::from_iter(first.iter().zip(&second).map(|(a, b)| a + b - 74.0));
-        for run in runs(&with(source(0), heating)) {
-            let heated = Heated::of(&run);
-            let found = Vec::from_iter(heated.1.at(&points).final_temperature.iter().map(|found| found - 37.0));
-            heated.expect("two targets", common::distance(&found, &sum), PROMISE);
-            let [first, second] = heated.0.foci[..] else { panic!("{:?}", heated.0.foci) };
-            assert!(heated.0.duration == 6.0 && second.focus.position[0] > first.focus.position[0] + MM);
-            assert!(second.max_temperature > 37.0 && second.max_temperature <= heated.0.overall.max_temperature);
-        }
     }
 }
