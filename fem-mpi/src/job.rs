@@ -42,12 +42,16 @@ fn cores() -> Vec<u8> {
     vec![u8::MAX; 1024]
 }
 
-/// Whether the library takes addresses on a GPU. Open MPI and MPICH tell by a function that others lack.
+/// Whether the library takes addresses on a GPU. Open MPI and MPICH tell by a function that others lack. Open MPI 4
+/// answers for how it was built, even if the support is switched off, as it is in conda-forge's build.
 fn is_cuda_aware() -> bool {
-    // SAFETY: where the symbol exists it is such a function, and `dlsym` gives null elsewhere.
-    let query: Option<extern "C" fn() -> c_int> =
-        unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"MPIX_Query_cuda_support".as_ptr())) };
-    query.is_some_and(|query| query() == 1)
+    // SAFETY: where these symbols exist they are such a function and a `bool`, and `dlsym` gives null elsewhere.
+    unsafe {
+        let [query, switch] = [c"MPIX_Query_cuda_support", c"opal_cuda_support"]
+            .map(|name| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()));
+        let query: Option<extern "C" fn() -> c_int> = std::mem::transmute(query);
+        query.is_some_and(|query| query() == 1) && switch.cast::<bool>().as_ref() != Some(&false)
+    }
 }
 
 impl Job {
