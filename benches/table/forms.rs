@@ -40,19 +40,12 @@ fn forms() -> [(&'static str, Form, f64); 6] {
     ]
 }
 
-pub fn tables() {
-    println!("Each form's unknowns a second, over the built-in operator's, in double precision. On one core:\n");
+pub fn one_core() {
     rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| table(&Cpu, 2.1e6));
-    match fem_gpu::Gpu::open(0) {
-        Ok(gpu) => {
-            println!("\nOn the {}:\n", gpu.name());
-            table(&gpu, 30e6);
-        }
-        Err(error) => println!("\nThe GPU is skipped, since {error}."),
-    }
 }
 
-fn table(device: &dyn Device, nodes: f64) {
+pub fn table(device: &dyn Device, nodes: f64) {
+    println!("Each form's unknowns a second, over the built-in operator's, in double precision.\n");
     head(&format!("cells | degree | built in, M/s | {}", forms().map(|form| form.0).join(" | ")));
     for (cells, degree) in [Cells::Trilinear, Cells::Curved, Cells::Box].into_iter().flat_map(|c| [(c, 4), (c, 6)]) {
         let space = Arc::new(space(cells, degree, nodes));

@@ -25,13 +25,14 @@ type Section = (&'static str, fn(&dyn Device));
 
 fn main() -> ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
-    let sections: [Section; 15] = [
+    let sections: [Section; 16] = [
         ("cpu", |_| cpu::one_core()),
         ("threads", |_| cpu::threads()),
         ("cpu-memory", |cpu| memory::table(cpu, "cpu", 16e6)),
-        ("forms", |_| forms::tables()),
+        ("forms", |_| forms::one_core()),
         ("ranks", |_| ranks::on_cores()),
         ("gpu-ranks", |_| ranks::on_gpu()),
+        ("gpu-forms", |gpu| forms::table(gpu, 15e6)),
         ("gpu-memory", |gpu| memory::table(gpu, "gpu", 60e6)),
         ("gpu", gpu::operators),
         ("skull", |_| gpu::skull()),

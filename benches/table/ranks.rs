@@ -10,8 +10,8 @@ use crate::{head, memory};
 /// One rank has all cores as threads. The others share them, and must find the same peak.
 pub fn on_cores() {
     let cores = rayon::current_num_threads();
-    let counts = std::iter::successors(Some(1), |ranks| Some(2 * ranks)).take_while(|&ranks| ranks < cores);
-    table("cpu", &Vec::from_iter(counts.chain([cores])), 6e6 * cores as f64, 60);
+    let counts = std::iter::successors(Some(1), |ranks| Some(4 * ranks)).take_while(|&ranks| ranks < cores);
+    table("cpu", &Vec::from_iter(counts.chain([cores])), 6e6 * cores as f64, 40);
 }
 
 /// Two ranks take turns on one card, so only the halo's figures say how two cards would do.

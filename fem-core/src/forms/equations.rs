@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::{Inputs, Integral, Integrand, analysis};
 use crate::pass::{Coefficient, Expr, Function, Local, Pass};
 use crate::solve::{System, Vector, Workspace};
@@ -76,7 +78,7 @@ fn mass(space: &Space) -> Vec<Coefficient> {
 fn position(space: &Space) -> Vec<Coefficient> {
     let Layout::General { .. } = space.layout() else { return (0..3).map(|d| space.along(d, |x| x)).collect() };
     let positions = space.positions();
-    (0..3).map(|d| Coefficient::nodal(positions.iter().map(|x| x[d]).collect())).collect()
+    (0..3).map(|d| Coefficient::nodal(positions.par_iter().map(|x| x[d]).collect())).collect()
 }
 
 impl Equations {

@@ -1,6 +1,9 @@
 //! A problem on a device, as its user sees it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
+
+use rayon::prelude::*;
 
 use super::equations::{Boundary, Equations};
 use super::problem::{Entries, check};
@@ -52,10 +55,13 @@ impl Numbering {
         self.nodes.get(outer).map_or(outer, |&inner| inner as usize)
     }
 
-    fn inward(&self, values: &[f64]) -> Vec<f64> {
+    fn inward<'a>(&self, values: &'a [f64]) -> Cow<'a, [f64]> {
+        if self.nodes.is_empty() {
+            return values.into();
+        }
         let mut moved = vec![0.0; values.len()];
         values.iter().enumerate().for_each(|(node, &value)| moved[self.node(node)] = value);
-        moved
+        moved.into()
     }
 
     /// The coefficient that adds up some entries.
@@ -204,7 +210,10 @@ impl Solver {
     pub fn read(&mut self, vector: &Vector) -> Result<Vec<Vec<f64>>> {
         self.check(&[vector])?;
         let (backend, numbering) = (&mut self.equations.work().backend, &self.numbering);
-        let outward = |values: Vec<f64>| (0..values.len()).map(|node| values[numbering.node(node)]).collect();
+        let outward = |values: Vec<f64>| match numbering.nodes.is_empty() {
+            true => values,
+            false => numbering.nodes.par_iter().map(|&node| values[node as usize]).collect(),
+        };
         vector.0.iter().map(|&field| backend.read(field).map(outward)).collect()
     }
 
