@@ -70,26 +70,20 @@ pub struct Kernel(pub usize);
 #[derive(Clone, Copy, Debug)]
 pub struct Interpolation(pub usize);
 
-/// The cells that a sweep visits on a [part](crate::Space::part) of a space.
+/// A pass that applies the operator, or one of its stages on a [part](crate::Space::part) of a space. They follow each
+/// other in this order, with the same parameters and no other pass between. On a box a pass ends with `Outer`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     /// The whole pass.
     All,
-    /// The first half of a pass, which reads no ghost.
+    /// Cells that read no ghost, to sweep while the ghosts' values travel.
     Inner,
-    /// The rest, which must follow with the same parameters and no other pass between.
+    /// Those that read one.
     Outer,
-}
-
-impl Reach {
-    /// Its share of `count` things, of which the first `inner` read no ghost.
-    pub fn of(self, inner: usize, count: usize) -> Range<usize> {
-        match self {
-            Self::All => 0..count,
-            Self::Inner => 0..inner,
-            Self::Outer => inner..count,
-        }
-    }
+    /// The remaining cells, to sweep while the ghosts' sums travel to their owners.
+    Rest,
+    /// No cells: the nodes whose sums had to wait are updated.
+    Finish,
 }
 
 /// Names a buffer in which the values of some nodes are sent or received.
@@ -101,7 +95,16 @@ pub struct Mailbox {
     pub address: usize,
 }
 
-/// Which way values go between a field and a mailbox.
+/// What a mailbox carries.
+#[derive(Clone, Copy, Debug)]
+pub enum Cargo {
+    /// A field's values. Unpacking replaces them.
+    Values(Field),
+    /// On a mesh, the sums so far of a pass that is under way, for one of its inputs. Unpacking adds to them.
+    Sums(Kernel, usize),
+}
+
+/// Which way a cargo goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Way {
     /// Into the mailbox.
@@ -169,9 +172,9 @@ pub trait Backend: Send {
     /// Interpolates `from` into `to`, starting at its value `offset`.
     fn interpolate(&mut self, interpolation: Interpolation, from: Field, to: Field, offset: usize) -> Result<()>;
 
-    /// Runs a half of a pass that applies the operator. A back end may leave it all to the second.
-    fn sweep(&mut self, kernel: Kernel, parameters: &[f64], reach: Reach) -> Result<()> {
-        if reach == Reach::Inner { Ok(()) } else { self.run(kernel, parameters).map(drop) }
+    /// Runs a stage of a pass that applies the operator.
+    fn sweep(&mut self, _kernel: Kernel, _parameters: &[f64], _reach: Reach) -> Result<()> {
+        Err(no_mail())
     }
 
     /// A mailbox for some nodes, in the back end's precision. It lies in the device's own memory unless `on_host`.
@@ -179,8 +182,8 @@ pub trait Backend: Send {
         Err(no_mail())
     }
 
-    /// Copies the values of a mailbox's nodes from a field, or to it.
-    fn carry(&mut self, _mailbox: Mailbox, _field: Field, _way: Way) -> Result<()> {
+    /// Fills or empties a mailbox. For sums, its nodes must be shared with another part.
+    fn carry(&mut self, _mailbox: Mailbox, _cargo: Cargo, _way: Way) -> Result<()> {
         Err(no_mail())
     }
 
@@ -233,7 +236,7 @@ impl<B> Default for Fields<B> {
 }
 
 fn no_mail() -> Error {
-    Error::Invalid("this back end has no mailboxes".into())
+    Error::Invalid("this back end cannot work on a part of a space".into())
 }
 
 fn no_forms() -> Error {

@@ -41,3 +41,10 @@ INLINE void column_nodes(const Block* blocks, unsigned i, unsigned j, unsigned* 
     nodes[k] = __dp4a(block.y, int(i | j << 8 | k << 16), block.x);
   }
 }
+
+// A mailbox: its values, and their nodes.
+struct Mail {
+  Real* box;
+  const unsigned* nodes;
+  unsigned count;
+};

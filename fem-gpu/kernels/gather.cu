@@ -56,18 +56,12 @@ extern "C" __global__ void points(const Real* from, Real* to, const __grid_const
   if (lane == 0) to[point] = sum;
 }
 
-struct Mail {
-  Real *field, *box;
-  const unsigned* nodes;
-  unsigned count;
-};
-
-extern "C" __global__ void pack(const __grid_constant__ Mail mail) {
+extern "C" __global__ void pack(const __grid_constant__ Mail mail, Real* field) {
   const size_t index = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
-  if (index < mail.count) mail.box[index] = mail.field[mail.nodes[index]];
+  if (index < mail.count) mail.box[index] = field[mail.nodes[index]];
 }
 
-extern "C" __global__ void unpack(const __grid_constant__ Mail mail) {
+extern "C" __global__ void unpack(const __grid_constant__ Mail mail, Real* field) {
   const size_t index = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
-  if (index < mail.count) mail.field[mail.nodes[index]] = mail.box[index];
+  if (index < mail.count) field[mail.nodes[index]] = mail.box[index];
 }

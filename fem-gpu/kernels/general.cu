@@ -150,3 +150,13 @@ extern "C" __global__ void finish(const __grid_constant__ Pass pass, const __gri
   update(pass, sweep.first_between + index, nullptr, node.loaded, node.inputs.of, sums.of, nullptr);
   UNROLL for (int c = 0; c < INPUTS; c++) *sum_at(sweep, index, c) = 0;
 }
+
+// Copies one input's sums at a mailbox's nodes into it, or adds its values to them. A node may come more than once.
+extern "C" __global__ void carry(const __grid_constant__ Mail mail, const __grid_constant__ Sweep sweep, int input, int unpack) {
+  const size_t index = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+  if (!PARTED || index >= mail.count) return;
+  const unsigned place = mail.nodes[index] - sweep.first_between;
+  if (place >= sweep.between) return;
+  if (unpack) atomicAdd(sum_at(sweep, place, input), mail.box[index]);
+  else mail.box[index] = *sum_at(sweep, place, input);
+}

@@ -1,11 +1,14 @@
 //! The host's side of `general.cu`.
 
-use fem_core::backend::Reach;
+use std::ops::Range;
+
+use fem_core::backend::{Reach, Way};
 use fem_core::space::{Block, DofMap};
 use fem_core::{Mesh, Operator, Precision, Program, Result};
 use rayon::prelude::*;
 
 use crate::driver::{Argument, Buffer, Module, Queue, Shape};
+use crate::mailbox::Letters;
 use crate::source::defines;
 
 /// Up to this order, working a cell's metric out from its shape is faster than reading it.
@@ -86,10 +89,7 @@ pub struct CellSweep {
     geometry: Buffer,
     /// For the nodes between cells.
     sums: Buffer,
-    cells: usize,
-    /// The number of those, at the front, that read no ghost.
-    inner: usize,
-    between: std::ops::Range<usize>,
+    between: Range<usize>,
 }
 
 impl CellSweep {
@@ -108,59 +108,71 @@ impl CellSweep {
         };
         let geometry = upload_cells(queue, dofmap, &of_cell)?;
         let between = dofmap.patches()[0].interior[1].start..dofmap.nodes();
-        Ok(Self {
-            blocks: queue.upload(blocks.as_flattened())?,
-            geometry,
-            sums: queue.zeros(0)?,
-            cells: mesh.cells(),
-            inner: dofmap.span(0..dofmap.inner_patches()).0.end,
-            between,
-        })
+        Ok(Self { blocks: queue.upload(blocks.as_flattened())?, geometry, sums: queue.zeros(0)?, between })
     }
 
-    /// Queues a pass. One that only stores the operator's result gathers its sums in that `output`.
-    ///
-    /// # Safety
-    /// The module must be compiled for `split`, and `pass` must be its argument for fields on this sweep's space.
-    pub unsafe fn run(
+    /// The kernels' `Sweep` for the cells in some places. A pass that only stores the operator's result gathers its sums
+    /// in that `output`.
+    fn argument(
         &mut self,
         queue: &Queue,
         split: Split,
-        module: &mut Module,
+        output: Option<&Buffer>,
+        places: &Range<usize>,
+    ) -> Result<Argument> {
+        let (bytes, pitch) = (queue.precision.bytes(), self.between.len().next_multiple_of(32));
+        if output.is_none() && self.sums.len() < pitch * split.inputs * bytes {
+            self.sums = queue.zeros(0)?;
+            self.sums = queue.zeros(pitch * split.inputs * bytes)?;
+        }
+        let in_output = |output| queue.address(output) + (self.between.start * bytes) as u64;
+        let sums = output.map_or(queue.address(&self.sums), in_output);
+        let sweep = Argument::default().pointers([queue.address(&self.blocks), queue.address(&self.geometry), sums]);
+        Ok(sweep.counts([places.end, self.between.start, self.between.len(), pitch, places.start]))
+    }
+
+    /// Queues a pass, or a stage of it.
+    ///
+    /// # Safety
+    /// The module must be compiled for `split`, and `pass` must be its argument for fields on this sweep's dofmap.
+    pub unsafe fn run(
+        &mut self,
+        (queue, dofmap): (&Queue, &DofMap),
+        (split, module): (Split, &mut Module),
         pass: Argument,
-        output: Option<&mut Buffer>,
+        mut output: Option<&mut Buffer>,
         reach: Reach,
     ) -> Result<()> {
-        let (bytes, pitch, finishes) = (
-            queue.precision.bytes(),
-            self.between.len().next_multiple_of(32),
-            output.is_none() && reach != Reach::Inner,
-        );
-        let sums = match output {
-            Some(output) => {
-                if reach != Reach::Outer {
-                    queue.clear(output, self.between.start)?;
-                }
-                queue.address(output) + (self.between.start * bytes) as u64
-            }
-            None => {
-                if self.sums.len() < pitch * split.inputs * bytes {
-                    self.sums = queue.zeros(0)?;
-                    self.sums = queue.zeros(pitch * split.inputs * bytes)?;
-                }
-                queue.address(&self.sums)
-            }
-        };
-        let sweep = Argument::default().pointers([queue.address(&self.blocks), queue.address(&self.geometry), sums]);
-        let places = reach.of(self.inner, self.cells);
-        let sweep = sweep.counts([places.end, self.between.start, self.between.len(), pitch, places.start]);
+        if let (Some(output), Reach::All | Reach::Inner) = (&mut output, reach) {
+            queue.clear(output, self.between.start)?;
+        }
+        let places = dofmap.span(dofmap.swept(reach)).0;
+        let sweep = self.argument(queue, split, output.as_deref(), &places)?;
         let cells =
             Shape { blocks: [places.len().div_ceil(split.cells), 1], threads: split.threads, shared: split.shared };
         let nodes = Shape { blocks: [self.between.len().div_ceil(FINISH), 1], threads: FINISH, shared: 0 };
+        let finishes = output.is_none() && matches!(reach, Reach::All | Reach::Finish);
         // SAFETY: the caller's promise, and the sums have room for each input.
         unsafe {
             queue.launch(module, "run", cells, [pass.clone(), sweep.clone()])?;
             if finishes { queue.launch(module, "finish", nodes, [pass, sweep]) } else { Ok(()) }
         }
+    }
+
+    /// Queues the copy of one input's sums to a mailbox, or their addition from it.
+    ///
+    /// # Safety
+    /// The module must be compiled for `split`, which must have that input.
+    pub unsafe fn carry(
+        &mut self,
+        queue: &Queue,
+        (split, module): (Split, &mut Module),
+        output: Option<&Buffer>,
+        (letters, input, way): (&Letters, usize, Way),
+    ) -> Result<()> {
+        let ((shape, mail), sweep) = (letters.launch(queue), self.argument(queue, split, output, &(0..0))?);
+        let [input, unpack] = [input, (way == Way::Unpack).into()].map(|number| Argument::default().counts([number]));
+        // SAFETY: the caller's promise. The kernel passes over nodes that have no sums.
+        unsafe { queue.launch(module, "carry", shape, [mail, sweep, input, unpack]) }
     }
 }

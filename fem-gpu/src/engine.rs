@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use fem_core::backend::{Fields, Mailbox, Reach, Way};
+use fem_core::backend::{Cargo, Fields, Mailbox, Reach, Way};
 use fem_core::forms::{Integral, Integrand};
 use fem_core::sample::{Gather, check_fit};
 use fem_core::space::Layout;
@@ -130,18 +130,17 @@ impl Engine {
         let placeholder = (compiled.fields.is_empty() && compiled.coefficients.is_empty()).then_some(0);
         let pass = pass.pointers(compiled.coefficients.iter().copied().chain(placeholder));
         let pass = pass.reals(queue.precision, compiled.numbers.iter().map(|&step| self.values[step]));
-        match (compiled.design, &mut self.sweep) {
-            (Design::Box(tile), Sweep::Box(sweep)) => {
+        match (compiled.design, &mut self.sweep, self.operator.space().layout()) {
+            (Design::Box(tile), Sweep::Box(sweep), _) => {
                 let (shape, argument) = sweep.next_launch(queue, tile, reach);
                 // SAFETY: the program was checked against the space from which the sweep was made.
                 unsafe { queue.launch(&mut compiled.module, "run", shape, [pass, argument])? };
             }
-            (Design::General(split), Sweep::Cells(sweep)) => {
+            (Design::General(split), Sweep::Cells(sweep), Layout::General { dofmap, .. }) => {
                 let output = compiled.program.only_applies().map(|field| self.fields.get_mut(field)).transpose()?;
                 // SAFETY: as for a box.
-                unsafe { sweep.run(queue, split, &mut compiled.module, pass, output, reach)? };
+                unsafe { sweep.run((queue, dofmap), (split, &mut compiled.module), pass, output, reach)? };
             }
-            _ if reach == Reach::Inner => (),
             _ => return self.run_pointwise(kernel, pass),
         }
         Ok(Vec::new())
@@ -238,14 +237,26 @@ impl Backend for Engine {
         Ok(Mailbox { index, address })
     }
 
-    fn carry(&mut self, mailbox: Mailbox, field: Field, way: Way) -> Result<()> {
+    fn carry(&mut self, mailbox: Mailbox, cargo: Cargo, way: Way) -> Result<()> {
         let (queue, letters) = (&self.queue, &self.mailboxes[mailbox.index]);
-        if field.len() < letters.reach {
-            return Err(fem_core::Error::Invalid("a field lacks the nodes of a mailbox".into()));
+        match (cargo, &mut self.sweep) {
+            (Cargo::Values(field), _) if field.len() >= letters.reach => {
+                let ((shape, mail), name) = (letters.launch(queue), if way == Way::Pack { "pack" } else { "unpack" });
+                let field = Argument::default().pointers([queue.address(self.fields.get(field)?)]);
+                // SAFETY: the field has the nodes, and the mailbox has room for them.
+                unsafe { queue.launch(&mut self.gather, name, shape, [mail, field]) }
+            }
+            (Cargo::Sums(kernel, input), Sweep::Cells(sweep))
+                if let Compiled { program, module, design: Design::General(split), .. } =
+                    &mut self.kernels[kernel.0]
+                    && input < program.inputs.len() =>
+            {
+                let output = program.only_applies().map(|field| self.fields.get(field)).transpose()?;
+                // SAFETY: the module and the split are this program's.
+                unsafe { sweep.carry(queue, (*split, module), output, (letters, input, way)) }
+            }
+            _ => Err(Error::Invalid("a cargo lacks the nodes of a mailbox".into())),
         }
-        let (shape, arguments) = letters.launch(queue, queue.address(self.fields.get(field)?));
-        // SAFETY: the field was just found to have the nodes, and the mailbox has room for them.
-        unsafe { queue.launch(&mut self.gather, if way == Way::Pack { "pack" } else { "unpack" }, shape, arguments) }
     }
 
     fn prepare_integral(&mut self, integrand: Integrand) -> Result<Integral> {

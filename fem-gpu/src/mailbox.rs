@@ -34,13 +34,10 @@ impl Letters {
         Ok(Self { context, address: address.map_err(fault)?, on_host, nodes, count: list.len(), reach })
     }
 
-    /// The size and the arguments of `pack` and `unpack`, for the field at an address.
-    pub fn launch(&self, queue: &Queue, field: u64) -> (Shape, [Argument; 1]) {
-        let argument = Argument::default().pointers([field, self.address, queue.address(&self.nodes)]);
-        (
-            Shape { blocks: [self.count.div_ceil(THREADS), 1], threads: THREADS, shared: 0 },
-            [argument.counts([self.count])],
-        )
+    /// The size of a launch with a thread for each value, and its `Mail`.
+    pub fn launch(&self, queue: &Queue) -> (Shape, Argument) {
+        let argument = Argument::default().pointers([self.address, queue.address(&self.nodes)]).counts([self.count]);
+        (Shape { blocks: [self.count.div_ceil(THREADS), 1], threads: THREADS, shared: 0 }, argument)
     }
 }
 

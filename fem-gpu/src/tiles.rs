@@ -98,7 +98,7 @@ impl BoxSweep {
         let waves = tiles * layers / (queue.processors * tile.residents);
         let march = (waves / 8).clamp(2, 48 / tile.degree).max(layers.div_ceil(65535));
         self.downwards ^= reach != Reach::Outer;
-        let halves = reach.of(1, 2).map(|half| 1 << half).sum();
+        let halves = usize::from(reach != Reach::Outer) | usize::from(reach != Reach::Inner) << 1;
         let argument =
             Argument::default().pointers(self.lines.iter().map(|line| queue.address(line))).counts(self.shape);
         (

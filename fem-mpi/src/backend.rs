@@ -5,10 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use fem_core::backend::{Mailbox, Reach, Way};
+use fem_core::backend::{Cargo, Mailbox, Reach, Way};
 use fem_core::pass::Op;
 use fem_core::sample::Gather;
+use fem_core::space::Layout;
 use fem_core::{Backend, Coefficient, Field, Interpolation, Kernel, Operator, Precision, Program, Reduction, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::Share;
 use crate::share::Lists;
@@ -22,8 +25,8 @@ struct Effects {
     reductions: Vec<Reduction>,
 }
 
-/// A pass updates ghosts like any node, but from sums that are not whole. So a field's ghosts are stale from when it is
-/// stored to, until the operator or anything else that reads neighbours needs them.
+/// A pass leaves no right values at the ghosts. So a field's ghosts are stale from when it is stored to, until the operator
+/// or anything else that reads neighbours needs them.
 pub struct Shared {
     share: Arc<Share>,
     inner: Box<dyn Backend>,
@@ -31,7 +34,7 @@ pub struct Shared {
     /// For each nodal field, whether its ghosts are stale.
     stale: HashMap<Field, bool>,
     effects: HashMap<usize, Effects>,
-    /// One to send from and one to receive in, for each field of an exchange.
+    /// One for own nodes and one for ghosts, for each cargo of an exchange.
     mailboxes: Vec<[(Mailbox, Vec<Parcel>); 2]>,
     /// It is 1 at the nodes that this rank owns.
     owned: Coefficient,
@@ -60,25 +63,32 @@ impl Shared {
     }
 
     /// Fetches the stale ghosts of some fields, and calls `meanwhile` while they travel.
-    fn refresh(&mut self, fields: &[Field], mut meanwhile: impl FnMut(&mut dyn Backend) -> Result<()>) -> Result<()> {
-        let fields: Vec<Field> = fields.iter().copied().filter(|field| self.stale.get(field) == Some(&true)).collect();
-        let (share, Some(link), false) = (self.share.clone(), self.share.team().0, fields.is_empty()) else {
+    fn refresh(&mut self, fields: &[Field], meanwhile: impl FnMut(&mut dyn Backend) -> Result<()>) -> Result<()> {
+        let is_stale = |field: &&Field| self.stale.get(field) == Some(&true);
+        let cargoes = Vec::from_iter(fields.iter().filter(is_stale).copied().map(Cargo::Values));
+        fields.iter().for_each(|&field| self.mark(field, false));
+        self.exchange(&cargoes, meanwhile)
+    }
+
+    /// Sends values from the owners to the ghosts, or sums from the ghosts to the owners.
+    fn exchange(&mut self, cargoes: &[Cargo], mut meanwhile: impl FnMut(&mut dyn Backend) -> Result<()>) -> Result<()> {
+        let (share, Some(link), Some(cargo)) = (self.share.clone(), self.share.team().0, cargoes.first()) else {
             return meanwhile(&mut *self.inner);
         };
-        while self.mailboxes.len() < fields.len() {
-            let pair = [self.open(&share.sent)?, self.open(&share.received)?];
+        while self.mailboxes.len() < cargoes.len() {
+            let pair = [self.open(&share.swept.owned)?, self.open(&share.swept.ghosts)?];
             self.mailboxes.push(pair);
         }
+        let is_values = matches!(cargo, Cargo::Values(_));
+        let [from, to] = if is_values { [0, 1] } else { [1, 0] };
+        let mut loads = cargoes.iter().zip(&self.mailboxes);
         // What is queued already is no part of the exchange's time.
         self.inner.ready()?;
         let (start, mut overlapped, mut result) = (Instant::now(), 0.0, Ok(()));
-        fields
-            .iter()
-            .zip(&self.mailboxes)
-            .try_for_each(|(&field, pair)| self.inner.carry(pair[0].0, field, Way::Pack))?;
+        loads.clone().try_for_each(|(&cargo, pair)| self.inner.carry(pair[from].0, cargo, Way::Pack))?;
         self.inner.ready()?;
-        let [sent, received] = [0, 1]
-            .map(|way| Vec::from_iter(self.mailboxes[..fields.len()].iter().flat_map(|pair| pair[way].1.clone())));
+        let [sent, received] =
+            [from, to].map(|side| Vec::from_iter(loads.clone().flat_map(|load| load.1[side].1.clone())));
         let mut work = || {
             let start = Instant::now();
             result = meanwhile(&mut *self.inner);
@@ -87,15 +97,32 @@ impl Shared {
         // SAFETY: the mailboxes live as long as the back end, whose queue has just been emptied, and no pass uses them.
         unsafe { link.exchange(&sent, &received, &mut work) };
         result?;
-        for (&field, pair) in fields.iter().zip(&self.mailboxes) {
-            self.inner.carry(pair[1].0, field, Way::Unpack)?;
-            self.stale.insert(field, false);
-        }
+        loads.try_for_each(|(&cargo, pair)| self.inner.carry(pair[to].0, cargo, Way::Unpack))?;
         let mut traffic = share.traffic.lock().expect("no holder panics");
-        traffic.exchanges += 1;
+        traffic.exchanges += usize::from(is_values);
         traffic.bytes += sent.iter().map(|parcel| parcel.bytes).sum::<usize>();
         traffic.seconds += start.elapsed().as_secs_f64() - overlapped;
         Ok(())
+    }
+
+    /// Runs a pass that applies the operator.
+    fn apply(&mut self, kernel: Kernel, parameters: &[f64], inputs: &[Field]) -> Result<()> {
+        self.refresh(inputs, |inner| inner.sweep(kernel, parameters, Reach::Inner))?;
+        self.inner.sweep(kernel, parameters, Reach::Outer)?;
+        if let Layout::General { .. } = self.share.space().layout() {
+            let sums = Vec::from_iter((0..inputs.len()).map(|input| Cargo::Sums(kernel, input)));
+            self.exchange(&sums, |inner| inner.sweep(kernel, parameters, Reach::Rest))?;
+            self.inner.sweep(kernel, parameters, Reach::Finish)?;
+        }
+        Ok(())
+    }
+
+    /// A field's values as they were read, with those of all of its ghosts.
+    fn whole<T: Copy + Serialize + DeserializeOwned>(&self, field: Field, mut values: Vec<T>) -> Vec<T> {
+        if self.stale.contains_key(&field) {
+            self.share.refresh(&mut values);
+        }
+        values
     }
 
     /// Makes a program's reductions leave the ghosts out.
@@ -151,13 +178,11 @@ impl Backend for Shared {
     }
 
     fn read(&mut self, field: Field) -> Result<Vec<f64>> {
-        self.refresh(&[field], |_| Ok(()))?;
-        self.inner.read(field)
+        self.inner.read(field).map(|values| self.whole(field, values))
     }
 
     fn read_single(&mut self, field: Field) -> Result<Vec<f32>> {
-        self.refresh(&[field], |_| Ok(()))?;
-        self.inner.read_single(field)
+        self.inner.read_single(field).map(|values| self.whole(field, values))
     }
 
     fn compile(&mut self, mut program: Program) -> Result<Kernel> {
@@ -177,8 +202,7 @@ impl Backend for Shared {
         let results = if inputs.is_empty() {
             self.inner.run(kernel, parameters)?
         } else {
-            self.refresh(&inputs, |inner| inner.sweep(kernel, parameters, Reach::Inner))?;
-            self.inner.sweep(kernel, parameters, Reach::Outer).map(|()| Vec::new())?
+            self.apply(kernel, parameters, &inputs).map(|()| Vec::new())?
         };
         stores.into_iter().for_each(|field| self.mark(field, true));
         let shares = if reductions.is_empty() { Vec::new() } else { self.share.team().all(results) };

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 use fem_core::space::Run;
 use fem_core::{Backend, Coefficient, Device, Operator, Precision, Result, Space};
 use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::backend::Shared;
 use crate::partition::Partition;
@@ -14,13 +16,42 @@ use crate::{Team, Traffic};
 /// The nodes whose values go to each rank, or come from it.
 pub(crate) type Lists = Vec<Vec<Range<usize>>>;
 
+/// The nodes of a rank that others have as ghosts, and its own ghosts.
+pub(crate) struct Halo {
+    pub owned: Lists,
+    pub ghosts: Lists,
+}
+
+impl Halo {
+    /// For some of a part's ghosts. All ranks must call it.
+    fn new(team: Team, space: &Space, partition: &Partition, runs: &[Run]) -> Self {
+        let (mut wanted, mut ghosts) = (vec![Vec::new(); team.size()], vec![Vec::new(); team.size()]);
+        // A run of ghosts may cross from one owner to the next.
+        for run in runs {
+            let nodes: Vec<(usize, usize)> =
+                (0..run.length).map(|i| (partition.owner(space.whole(), run.key + i), i)).collect();
+            for nodes in nodes.chunk_by(|a, b| a.0 == b.0) {
+                let (owner, first) = nodes[0];
+                wanted[owner].push(run.key + first..run.key + first + nodes.len());
+                ghosts[owner].push(run.index + first..run.index + first + nodes.len());
+            }
+        }
+        let find = |keys: Vec<Range<usize>>| {
+            let nodes = keys.into_iter().flatten().map(|key| space.own_node(key).expect("it is asked for its own"));
+            Run::of(nodes).iter().map(|run| run.key..run.key + run.length).collect()
+        };
+        Self { owned: team.trade(wanted).into_iter().map(find).collect(), ghosts }
+    }
+}
+
 /// One rank's share of a space.
 pub struct Share {
     team: Team,
     space: Arc<Space>,
     partition: Partition,
-    pub(crate) sent: Lists,
-    pub(crate) received: Lists,
+    halo: Halo,
+    /// What passes need of it.
+    pub(crate) swept: Halo,
     pub(crate) traffic: Mutex<Traffic>,
 }
 
@@ -35,23 +66,9 @@ impl Share {
     pub fn new(team: Team, whole: Arc<Space>) -> Result<Arc<Self>> {
         let partition = Partition::new(&whole, team.size());
         let space = if team.size() == 1 { whole.clone() } else { Arc::new(whole.part(partition.claim(team.rank()))?) };
-        let (mut wanted, mut received) = (vec![Vec::new(); team.size()], vec![Vec::new(); team.size()]);
-        // A run of ghosts may cross from one owner to the next.
-        for run in space.ghosts() {
-            let nodes: Vec<(usize, usize)> =
-                (0..run.length).map(|i| (partition.owner(&whole, run.key + i), i)).collect();
-            for nodes in nodes.chunk_by(|a, b| a.0 == b.0) {
-                let (owner, first) = nodes[0];
-                wanted[owner].push(run.key + first..run.key + first + nodes.len());
-                received[owner].push(run.index + first..run.index + first + nodes.len());
-            }
-        }
-        let find = |keys: Vec<Range<usize>>| {
-            let nodes = keys.into_iter().flatten().map(|key| space.own_node(key).expect("it is asked for its own"));
-            Run::of(nodes).iter().map(|run| run.key..run.key + run.length).collect()
-        };
-        let sent = team.trade(wanted).into_iter().map(find).collect();
-        Ok(Arc::new(Self { team, space, partition, sent, received, traffic: Mutex::default() }))
+        let [halo, swept] =
+            [space.ghosts(), &space.swept_ghosts()].map(|runs| Halo::new(team, &space, &partition, runs));
+        Ok(Arc::new(Self { team, space, partition, halo, swept, traffic: Mutex::default() }))
     }
 
     /// The ranks.
@@ -86,10 +103,10 @@ impl Share {
     }
 
     /// Gives the ghosts in a list of nodal values those of their owners.
-    pub fn refresh(&self, values: &mut [f64]) {
+    pub fn refresh<T: Copy + Serialize + DeserializeOwned>(&self, values: &mut [T]) {
         let pack = |nodes: &Vec<Range<usize>>| nodes.iter().flat_map(|nodes| &values[nodes.clone()]).copied().collect();
-        let parcels: Vec<Vec<f64>> = self.team.trade(self.sent.iter().map(pack).collect());
-        for (nodes, parcel) in self.received.iter().zip(parcels) {
+        let parcels: Vec<Vec<T>> = self.team.trade(self.halo.owned.iter().map(pack).collect());
+        for (nodes, parcel) in self.halo.ghosts.iter().zip(parcels) {
             nodes.iter().cloned().flatten().zip(parcel).for_each(|(node, value)| values[node] = value);
         }
     }

@@ -54,7 +54,7 @@ pub(crate) struct Seat {
 /// What a rank's halo exchanges have taken so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traffic {
-    /// Their number.
+    /// Their number. In each, neighbours send one message each way for each field.
     pub exchanges: usize,
     /// The bytes that it sent.
     pub bytes: usize,

@@ -128,7 +128,8 @@ impl<T: Scalar> BoxSweep<T> {
         let owned = [1, 2].map(|d| self.axes[d].owned.start / p..self.axes[d].owned.end.div_ceil(p));
         let layers = owned.each_ref().map(Range::len);
         // A task is a block of pencils, so that the cells below a pencil are mostly still in a cache.
-        let side = (layers[0] * layers[1] / (8 * rayon::current_num_threads())).isqrt().clamp(1, (48 / p).max(8));
+        let fewest = if rayon::current_num_threads() > 1 { 8 * rayon::current_num_threads() } else { 1 };
+        let side = (layers[0] * layers[1] / fewest).isqrt().clamp(1, (48 / p).max(8));
         let blocks = layers.map(|count| count.div_ceil(side));
         let plane = (p * nx + MAX_LANES).next_multiple_of(MAX_LANES);
         let inputs = job.program.inputs.len();

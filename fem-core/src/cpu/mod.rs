@@ -26,7 +26,7 @@ use self::memory::Aligned;
 use self::patches::{FormSweep, PatchSweep};
 use self::simd::{Loops, Scalar};
 use self::update::{Job, RUN, Scratch, Values};
-use crate::backend::{Fields, Mailbox, Reach, Way};
+use crate::backend::{Cargo, Fields, Mailbox, Reach, Way};
 use crate::forms::{Integral, Integrand};
 use crate::pass::{Coefficient, Program};
 use crate::sample::{Gather, check_fit};
@@ -112,8 +112,7 @@ impl<T: Scalar> Engine<T> {
         let length = fields.first().map_or(self.operator.space().nodes(), |entry| entry.0.len());
         let instructions = lower::lower(program, &numbers);
         let job = Job { loops: &*self.loops, program, instructions, coefficients, fields, spare: &self.spare };
-        match &mut self.sweep {
-            _ if program.inputs.is_empty() && reach == Reach::Inner => (),
+        match (&mut self.sweep, self.operator.space().layout()) {
             _ if program.inputs.is_empty() => {
                 const TASK: usize = 64 * RUN;
                 return Ok(job.tasks(length.div_ceil(TASK), 0, &|task, updater, _| {
@@ -121,8 +120,9 @@ impl<T: Scalar> Engine<T> {
                     unsafe { updater.update(task * TASK..length.min((task + 1) * TASK), std::ptr::null(), 0) }
                 }));
             }
-            Sweep::Box(sweep) => sweep.run(&job, reach),
-            Sweep::Patches(sweep) => sweep.run(&job, reach),
+            (Sweep::Box(sweep), _) => sweep.run(&job, reach),
+            (Sweep::Patches(sweep), Layout::General { dofmap, .. }) => sweep.run(&job, dofmap, reach),
+            _ => unreachable!("the sweep was made for this space"),
         }
         Ok(Vec::new())
     }
@@ -197,8 +197,13 @@ impl<T: Scalar> Backend for Engine<T> {
         Ok(Mailbox { index, address })
     }
 
-    fn carry(&mut self, mailbox: Mailbox, field: Field, way: Way) -> Result<()> {
-        self.mailboxes[mailbox.index].carry(self.fields.get_mut(field)?, way)
+    fn carry(&mut self, mailbox: Mailbox, cargo: Cargo, way: Way) -> Result<()> {
+        let letters = &mut self.mailboxes[mailbox.index];
+        match (cargo, &mut self.sweep) {
+            (Cargo::Values(field), _) => letters.carry(self.fields.get_mut(field)?, way),
+            (Cargo::Sums(_, input), Sweep::Patches(sweep)) => letters.carry_sums(sweep, input, way),
+            (Cargo::Sums(..), Sweep::Box(_)) => Err(Error::Invalid("a box keeps no sums".into())),
+        }
     }
 
     fn prepare_integral(&mut self, integrand: Integrand) -> Result<Integral> {

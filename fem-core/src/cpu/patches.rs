@@ -37,11 +37,10 @@ struct Local<T> {
 pub struct PatchSweep<T> {
     element: Element<T>,
     trilinear: bool,
+    /// For the patches that are swept.
     locals: Vec<Local<T>>,
     /// Room for the nodes of any patch.
     pitch: usize,
-    /// The number of patches that read no ghost. They come first.
-    inner: usize,
     slots: Aligned<T>,
 }
 
@@ -105,7 +104,7 @@ impl<T: Scalar> Local<T> {
 
 impl<T: Scalar> PatchSweep<T> {
     pub fn new(operator: &Operator, mesh: &Mesh, dofmap: &DofMap, lanes: usize) -> Self {
-        let patches = dofmap.patches();
+        let patches = &dofmap.patches()[dofmap.swept(Reach::All)];
         let local = |patch: &Patch| Local::new(operator, mesh, &dofmap.order()[patch.cells.clone()], patch, lanes);
         let mut locals: Vec<Local<T>> = patches.par_iter().map(local).collect();
         let (mut slot, mut incoming) = (0, vec![Vec::new(); locals.len()]);
@@ -124,20 +123,37 @@ impl<T: Scalar> PatchSweep<T> {
         locals.iter_mut().zip(incoming).for_each(|(local, incoming)| local.incoming = incoming);
         let pitch = locals.iter().map(|local| local.patch.finished() + local.slots.len() + 1).max().unwrap_or(0);
         let (element, trilinear) = (Element::new(operator.space().basis()), mesh.order() == 1);
-        let inner = dofmap.inner_patches();
-        Self { element, trilinear, locals, pitch: pitch.next_multiple_of(64) + 16, inner, slots: Aligned::default() }
+        Self { element, trilinear, locals, pitch: pitch.next_multiple_of(64) + 16, slots: Aligned::default() }
     }
 
-    pub fn run(&mut self, job: &Job<T>, reach: Reach) {
-        let total = self.locals.last().map_or(0, |local| local.slots.end);
+    /// The slots for each input.
+    fn total(&self) -> usize {
+        self.locals.last().map_or(0, |local| local.slots.end)
+    }
+
+    pub fn run(&mut self, job: &Job<T>, dofmap: &DofMap, reach: Reach) {
+        let (total, first, swept) = (self.total(), dofmap.swept(Reach::All).start, dofmap.swept(reach));
         if self.slots.len() < job.program.inputs.len() * total {
             self.slots = Aligned::zeros(job.program.inputs.len() * total);
         }
         let slots = self.slots.pointer() as usize;
-        self.sweep_patches(job, &self.locals[reach.of(self.inner, self.locals.len())], slots, total);
-        if reach != Reach::Inner {
+        self.sweep_patches(job, &self.locals[swept.start - first..swept.end - first], slots, total);
+        if matches!(reach, Reach::All | Reach::Finish) {
             self.finish_borders(job, total);
         }
+    }
+
+    /// The slots that hold sums for a border's node, or none for any other.
+    pub fn slots_of(&self, node: usize) -> impl Iterator<Item = usize> {
+        let owner = self.locals.get(self.locals.partition_point(|local| local.patch.border.end <= node));
+        let shares = owner.into_iter().flat_map(|local| &local.incoming).filter(move |share| share.0.contains(&node));
+        shares.map(move |(nodes, slot)| slot + node - nodes.start)
+    }
+
+    /// The slots of an input, once a pass with that many has begun.
+    pub fn slots(&mut self, input: usize) -> Option<&mut [T]> {
+        let total = self.total();
+        self.slots.get_mut(input * total..(input + 1) * total)
     }
 
     /// The slots start at the address `slots`, and there are `total` for each input.

@@ -12,6 +12,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::MAX_NODES;
+use crate::backend::Reach;
 use crate::mesh::{Adjacency, Mesh};
 use crate::vector::{Point, bounds, ravel, unravel};
 use crate::{Error, Result, bulk};
@@ -44,7 +45,7 @@ pub struct Patch {
     pub cells: Range<usize>,
     /// The nodes that no other patch touches: those inside its cells, and those between them.
     pub interior: [Range<usize>; 2],
-    /// The nodes that earlier patches touch too. They follow those between its cells.
+    /// The nodes that earlier patches, or other parts, touch too. They follow those between its cells.
     pub border: Range<usize>,
 }
 
@@ -63,7 +64,8 @@ pub struct DofMap {
     places: Vec<u32>,
     blocks: Vec<[Block; 27]>,
     patches: Vec<Patch>,
-    inner: usize,
+    /// The first patch that [`Reach::Inner`] sweeps, and those of the next two stages.
+    stages: [usize; 3],
 }
 
 /// The entity that is a cell's inside.
@@ -160,32 +162,44 @@ fn turn(degree: usize, entity: usize, own: &[u32; 8], owner: (&[u32; 8], &[Block
 }
 
 impl DofMap {
-    /// The patches that have a cell marked as `outer` come last.
-    pub(crate) fn new(mesh: &Mesh, degree: usize, outer: &[bool]) -> Result<Self> {
+    pub(crate) fn new(mesh: &Mesh, degree: usize) -> Result<Self> {
         let cells = mesh.cells();
         // A patch has under 2^16 nodes, and a small mesh still has enough patches to share among threads.
         let size = 1 << (32768 / (degree + 1).pow(3)).min(cells / 16).max(16).ilog2();
         let mut cloud: Vec<_> = (0..cells).into_par_iter().map(|c| (mesh.position(c, [0.5; 3]), c as u32)).collect();
         bisect(&mut cloud, size);
-        let is_inner = |patch: &&[(Point, u32)]| {
-            outer.is_empty() || patch.len() == size && patch.iter().all(|cell| !outer[cell.1 as usize])
+        let patches = cloud.chunks(size).map(|patch| patch.iter().map(|cell| cell.1).collect()).collect();
+        Self::staged(mesh, degree, [Vec::new(), patches, Vec::new(), Vec::new()], &|_| 0)
+    }
+
+    /// The numbering for given patches: those that are not swept, and those of each stage of a pass. For each cell,
+    /// `foreign` has a bit for each entity whose sums another part needs.
+    pub(super) fn staged(
+        mesh: &Mesh,
+        degree: usize,
+        patches: [Vec<Vec<u32>>; 4],
+        foreign: &(dyn Fn(u32) -> u32 + Sync),
+    ) -> Result<Self> {
+        let (cells, stages) = (mesh.cells(), from_fn(|stage| patches[..=stage].iter().map(Vec::len).sum()));
+        let (patches, mut end) = (patches.concat(), 0);
+        let span = |patch: &Vec<u32>| {
+            end += patch.len();
+            end - patch.len()..end
         };
-        let (first, last): (Vec<_>, Vec<_>) = cloud.chunks(size).partition(is_inner);
-        let (inner, cloud) = (first.len(), [first, last].concat().concat());
-        let order: Vec<u32> = cloud.iter().map(|cell| cell.1).collect();
+        let (spans, order) = (Vec::from_iter(patches.iter().map(span)), patches.concat());
         let mut places = vec![0; cells];
         order.iter().enumerate().for_each(|(place, &cell)| places[cell as usize] = place as u32);
         let corners: Vec<[u32; 8]> = order.par_iter().map(|&cell| mesh.corners()[cell as usize]).collect();
 
-        let touches = touches(&corners);
-        let (owned, patches) = number_patches(degree, size, &touches)?;
+        let touches = touches(&corners, &|place| foreign(order[place]));
+        let (owned, patches) = number_patches(degree, &spans, &touches)?;
         let misfit = OnceLock::new();
         let cell_blocks = |place: usize| {
             let mut blocks = owned[place];
             for (entity, [_, last]) in touches[place].into_iter().enumerate().filter(|(_, t)| t[1] as usize != place) {
                 match turn(degree, entity, &corners[place], (&corners[last as usize], &owned[last as usize])) {
                     Some(block) => blocks[entity] = block,
-                    None => _ = misfit.set(cloud[place].0),
+                    None => _ = misfit.set(mesh.position(order[place] as usize, [0.5; 3])),
                 }
             }
             blocks
@@ -195,7 +209,7 @@ impl DofMap {
             return Err(Error::Invalid(format!("the cell at {centre:.6?} does not meet its neighbours face to face")));
         }
         bulk::discard((touches, owned));
-        Ok(Self { degree, order, places, blocks, patches, inner })
+        Ok(Self { degree, order, places, blocks, patches, stages })
     }
 
     /// The number of nodes.
@@ -223,9 +237,16 @@ impl DofMap {
         &self.patches
     }
 
-    /// The number of patches, at the front, that have no ghost.
-    pub fn inner_patches(&self) -> usize {
-        self.inner
+    /// The patches that a stage of a pass sweeps. A part sweeps only the cells that it claims, which come last.
+    pub fn swept(&self, reach: Reach) -> Range<usize> {
+        let ([inner, outer, rest], end) = (self.stages, self.patches.len());
+        match reach {
+            Reach::All => inner..end,
+            Reach::Inner => inner..outer,
+            Reach::Outer => outer..rest,
+            Reach::Rest => rest..end,
+            Reach::Finish => end..end,
+        }
     }
 
     /// For some patches: their cells' places, and the nodes inside and between cells that they are the last to touch.
@@ -266,7 +287,8 @@ impl DofMap {
     }
 }
 
-fn touches(corners: &[[u32; 8]]) -> Vec<[Touch; 27]> {
+/// An entity that has a bit in `foreign` counts as first touched beyond all patches.
+fn touches(corners: &[[u32; 8]], foreign: &(dyn Fn(usize) -> u32 + Sync)) -> Vec<[Touch; 27]> {
     let (adjacency, bits) = (Adjacency::new(corners), corner_bits());
     // For each set of a cell's corners, a bit for each entity that has no others.
     let within: [u32; 256] =
@@ -284,20 +306,28 @@ fn touches(corners: &[[u32; 8]]) -> Vec<[Touch; 27]> {
                 }
             }
         }
+        let foreign = foreign(place);
+        (0..27).filter(|entity| foreign >> entity & 1 == 1).for_each(|entity| touches[entity][0] = u32::MAX);
         touches
     };
     (0..corners.len()).into_par_iter().map(cell_touches).collect()
 }
 
 /// Numbers the entities that each cell owns, patch by patch.
-fn number_patches(degree: usize, size: usize, touches: &[[Touch; 27]]) -> Result<(Vec<[Block; 27]>, Vec<Patch>)> {
+fn number_patches(
+    degree: usize,
+    spans: &[Range<usize>],
+    touches: &[[Touch; 27]],
+) -> Result<(Vec<[Block; 27]>, Vec<Patch>)> {
     let mut owned: Vec<_> = rayon::iter::repeat_n([Block::default(); 27], touches.len()).collect();
-    let number_patch = |(patch, blocks): (usize, &mut [[Block; 27]])| {
+    let mut rest = &mut owned[..];
+    let mut shares = Vec::from_iter(spans.iter().map(|cells| rest.split_off_mut(..cells.len()).unwrap_or_default()));
+    let number_patch = |(blocks, cells): (&mut &mut [[Block; 27]], &Range<usize>)| {
         let mut next = 0;
         [true, false].map(|interior| {
-            for (place, blocks) in (patch * size..).zip(blocks.iter_mut()) {
+            for (place, blocks) in cells.clone().zip(blocks.iter_mut()) {
                 let wanted =
-                    |[first, last]: Touch| last as usize == place && (first as usize >= patch * size) == interior;
+                    |[first, last]: Touch| last as usize == place && cells.contains(&(first as usize)) == interior;
                 let entities =
                     (0..27).filter(|&e| e != INSIDE && wanted(touches[place][e])).fold(0, |bits, e| bits | 1 << e);
                 number(degree, entities, &mut next, blocks);
@@ -305,11 +335,10 @@ fn number_patches(degree: usize, size: usize, touches: &[[Touch; 27]]) -> Result
             next
         })
     };
-    let counts: Vec<[usize; 2]> = owned.par_chunks_mut(size).enumerate().map(number_patch).collect();
+    let counts: Vec<[usize; 2]> = shares.par_iter_mut().zip(spans).map(number_patch).collect();
     let inside = (degree - 1).pow(3);
     let (mut patches, mut start) = (Vec::new(), touches.len() * inside);
-    for (patch, [interior, all]) in counts.into_iter().enumerate() {
-        let cells = patch * size..touches.len().min((patch + 1) * size);
+    for (cells, [interior, all]) in spans.iter().cloned().zip(counts) {
         let (border, interior) =
             (start + interior..start + all, [cells.start * inside..cells.end * inside, start..start + interior]);
         patches.push(Patch { cells, interior, border });
@@ -318,10 +347,11 @@ fn number_patches(degree: usize, size: usize, touches: &[[Touch; 27]]) -> Result
     if start > MAX_NODES {
         return Err(super::too_many_nodes(start as f64));
     }
-    owned.par_iter_mut().enumerate().for_each(|(place, blocks)| {
-        let first = patches[place / size].interior[1].start as u32;
-        blocks.iter_mut().for_each(|block| block.base = block.base.wrapping_add(first));
-        number(degree, 1 << INSIDE, &mut (place * inside), blocks);
+    shares.into_par_iter().zip(&patches).for_each(|(blocks, patch)| {
+        for (place, blocks) in patch.cells.clone().zip(blocks) {
+            blocks.iter_mut().for_each(|block| block.base = block.base.wrapping_add(patch.interior[1].start as u32));
+            number(degree, 1 << INSIDE, &mut (place * inside), blocks);
+        }
     });
     Ok((owned, patches))
 }

@@ -109,7 +109,7 @@ impl Space {
     /// The space of `degree` on any mesh.
     pub fn on_mesh(mesh: impl Into<Arc<Mesh>>, degree: usize) -> Result<Self> {
         let (basis, mesh) = (Basis::new(degree)?, mesh.into());
-        let layout = Layout::General { dofmap: DofMap::new(&mesh, degree, &[])?, mesh };
+        let layout = Layout::General { dofmap: DofMap::new(&mesh, degree)?, mesh };
         Ok(Self { basis, tree: locate::Tree::new(&layout), layout, margin: usize::MAX, part: None })
     }
 

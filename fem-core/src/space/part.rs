@@ -4,6 +4,9 @@
 //! has every other cell that touches a node of its own, so that sums over cells are whole at those nodes. Its other nodes
 //! are ghosts, whose values come from their owners. A node's key is its number in the whole.
 //!
+//! Those further cells serve the set-up. A pass on a mesh sweeps only the claimed ones, and its sums at their ghosts go to
+//! the owners.
+//!
 //! A space that is no part claims and owns everything, so the same code serves both.
 
 use std::array::from_fn;
@@ -13,6 +16,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Cartesian, CellValues, DofMap, Layout, Space};
+use crate::backend::Reach;
 use crate::mesh::{Face, Mesh};
 use crate::vector::{ravel, unravel};
 use crate::{Coefficient, Error, Result};
@@ -122,14 +126,15 @@ impl Space {
 
     /// The same for some patches of a mesh.
     fn patches(&self, mesh: &Mesh, whole: &DofMap, patches: Range<usize>) -> Result<Pieces> {
-        let (degree, (places, owned)) = (self.degree(), whole.span(patches));
+        let (degree, (places, owned)) = (self.degree(), whole.span(patches.clone()));
         let is_owned = |key: u32| owned.iter().any(|range| range.contains(&(key as usize)));
         // A node of each of a cell's vertices, edges and faces.
         let keys =
             |cell: u32| (0..27).map(move |e| whole.node(cell as usize, unravel(e, [3; 3]).map(|i| [0, 1, degree][i])));
         let touching = whole.order()[..places.start].par_iter().filter(|&&cell| keys(cell).any(is_owned));
-        let mut cells: Vec<u32> = touching.chain(&whole.order()[places]).copied().collect();
-        cells.extend(cells.is_empty().then_some(0));
+        let mut touching: Vec<u32> = touching.copied().collect();
+        touching.extend(places.is_empty().then_some(0));
+        let mut cells = [&touching, &whole.order()[places]].concat();
         cells.par_sort_unstable();
 
         let corners: Vec<[u32; 8]> = cells.iter().map(|&cell| mesh.corners()[cell as usize]).collect();
@@ -139,8 +144,19 @@ impl Space {
         let renumber = |corners: &[u32; 8]| corners.map(|vertex| vertices.partition_point(|&v| v < vertex) as u32);
         let points = cells.iter().flat_map(|&cell| mesh.cell_points(cell as usize)).copied().collect();
         let mesh = Arc::new(Mesh::new(mesh.order(), corners.par_iter().map(renumber).collect(), points, Vec::new())?);
-        let has_ghosts: Vec<bool> = cells.par_iter().map(|&cell| !keys(cell).all(is_owned)).collect();
-        let dofmap = DofMap::new(&mesh, degree, &has_ghosts)?;
+        let local =
+            |patch: &[u32]| Vec::from_iter(patch.iter().map(|&cell| cells.partition_point(|&c| c < cell) as u32));
+        let foreign: Vec<u32> = cells
+            .par_iter()
+            .map(|&cell| keys(cell).rfold(0, |bits, key| bits << 1 | u32::from(!is_owned(key))))
+            .collect();
+        let claimed = whole.patches()[patches.clone()].iter().map(|patch| local(&whole.order()[patch.cells.clone()]));
+        let (mut inner, outer): (Vec<_>, _) =
+            claimed.partition(|patch| patch.iter().all(|&c| foreign[c as usize] == 0));
+        // Parts that wait for each other's values get there at the same time.
+        let rest = inner.split_off(inner.len().min(patches.len() / 4));
+        let unswept = touching.chunks(whole.patches()[0].cells.len()).map(local).collect();
+        let dofmap = DofMap::staged(&mesh, degree, [unswept, inner, outer, rest], &|cell| foreign[cell as usize])?;
 
         let (mut keys, mut nodes, mut theirs) = (vec![0; dofmap.nodes()], Vec::new(), Vec::new());
         for (cell, &number) in cells.iter().enumerate() {
@@ -174,6 +190,18 @@ impl Space {
     /// The others.
     pub fn ghosts(&self) -> &[Run] {
         self.part.as_ref().map_or(&[], |part| &part.runs[1])
+    }
+
+    /// The ghosts that a sweep reads.
+    pub fn swept_ghosts(&self) -> Vec<Run> {
+        let Layout::General { dofmap, .. } = &self.layout else { return self.ghosts().to_vec() };
+        let [_, between] = dofmap.span(dofmap.swept(Reach::All)).1;
+        let trim = |run: &Run| {
+            let index = run.index.max(between.start);
+            let length = run.indices().end.min(between.end).saturating_sub(index);
+            (length > 0).then_some(Run { key: run.key + index - run.index, index, length })
+        };
+        self.ghosts().iter().filter_map(trim).collect()
     }
 
     /// The node that has a key, if it owns that node.

@@ -71,7 +71,7 @@ impl<T: Scalar> FormSweep<T> {
         let pointers = outputs.iter().chain(inputs).map(|&field| Ok((field, fields.get_mut(field)?.pointer())));
         let fields = pointers.collect::<Result<_>>()?;
         let job = Job { loops: &**loops, program, instructions: Vec::new(), coefficients: &[], fields, spare };
-        let total = sweep.locals.last().map_or(0, |local| local.slots.end);
+        let total = sweep.total();
         if sweep.slots.len() < outputs.len() * total {
             sweep.slots = Aligned::zeros(outputs.len() * total);
         }
