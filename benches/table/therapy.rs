@@ -43,6 +43,8 @@ pub fn h131() {
     let solver = whole.solver.clone().degree(report.number("/degree") as usize);
     let solver = solver.nodes_per_wavelength(1.5 * report.number("/case/solver/nodes_per_wavelength"));
     let finer = run("100 W, a quarter, 1.5 times finer", &quarter.clone().solver(solver)).0;
+    let fitted = Case::parse(include_str!("../../demos/h131_fitted.toml"), Path::new(".")).unwrap();
+    let fitted = run("100 W, a quarter of a fitted mesh", &fitted).0;
     quarter.sources[0] = quarter.sources[0].clone().velocity(0.27264);
     let weak = run("50 W, a quarter", &quarter).0;
 
@@ -52,10 +54,15 @@ pub fn h131() {
     let gaps: Vec<f64> = strong.iter().zip(&finer).map(gap).collect();
     println!("\nThe harmonics are within {gaps:.2?}% of the finer run's peaks.");
     assert!(gaps.iter().zip([2.0, 2.0, 2.0, 5.0, 5.0]).all(|(gap, limit)| *gap < limit));
+    // A baffle reflects what a free bowl lets pass, so the two differ before the focal region, which starts at 25 mm.
+    let focal = |curves: &[Curve]| Vec::from_iter(curves.iter().map(|curve| curve[500..].to_vec()));
+    let gaps: Vec<f64> = focal(&fitted).iter().zip(&focal(&finer)).map(gap).collect();
+    println!("From 25 mm on, those of the fitted mesh are within {gaps:.2?}%.");
     let rows = [(50, weak), (100, strong)].map(|(watts, ours)| {
         (watts, [Some(ours), published(watts, "hitu"), published(watts, "vines")].map(Option::unwrap_or_default))
     });
     plot::harmonics(&rows, Path::new("out/h131.png")).unwrap();
+    assert!(gaps.iter().all(|gap| *gap < 5.0));
 }
 
 pub fn peak(curve: &Curve) -> f64 {
