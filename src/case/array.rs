@@ -7,7 +7,7 @@ use fem_core::vector::{add_scaled, cross, dot, frame, norm, sub, unit};
 use serde::{Deserialize, Serialize};
 
 use super::table::{Layout, Table};
-use super::units::{ANGLE, LENGTH, NUMBER};
+use super::units::{ANGLE, FACTOR, LENGTH, NUMBER};
 use crate::Result;
 
 const ELEMENTS: Layout = Layout {
@@ -22,7 +22,7 @@ const ELEMENTS: Layout = Layout {
         (&["width"], &LENGTH),
         (&["height"], &LENGTH),
         (&["rotation"], &ANGLE),
-        (&["amplitude", "amp"], &NUMBER),
+        (&["amplitude", "amp"], &FACTOR),
         (&["phase"], &ANGLE),
     ],
     required: &["x", "y", "z"],

@@ -16,7 +16,7 @@ impl Case {
     pub fn load(path: impl AsRef<Path>, overrides: &[String]) -> Result<Self> {
         let path = path.as_ref();
         let name = path.display().to_string();
-        let text = std::fs::read_to_string(path);
+        let text = super::text::read(path);
         let text = text.map_err(|error| Error::Input(format!("cannot read the case file {name}: {error}")))?;
         read(&name, &text, path.parent().unwrap_or(path), overrides)
     }
@@ -30,6 +30,11 @@ impl Case {
 fn read(name: &str, text: &str, folder: &Path, overrides: &[String]) -> Result<Case> {
     let text = text.trim_start_matches('\u{feff}');
     let mut origin = Origin::new(name, text);
+    let is_garbled =
+        |line: &&str| line.split('#').next().is_some_and(|code| code.contains(char::REPLACEMENT_CHARACTER));
+    if let Some(start) = text.lines().find(is_garbled).and_then(|line| text.find(line)) {
+        return Err(origin.fault_at(start..start, "the line is not in UTF-8: save the file in that encoding"));
+    }
     let mut root = Value::Table(text.parse().map_err(|error| syntax_fault(&origin, text, &error))?);
     for setting in overrides {
         let key = apply(&mut root, setting).map_err(|cause| Error::Input(format!("--set {setting}: {cause}")))?;
@@ -97,6 +102,7 @@ fn syntax_fault(origin: &Origin, text: &str, error: &toml::de::Error) -> Error {
     let hint = match line.chars().find(|&c| (c.is_whitespace() && !c.is_ascii()) || "“”‘’−".contains(c)) {
         Some(c) => format!("; the line has a typographic space, quote or minus (U+{:04X})", u32::from(c)),
         None if comma && !line.contains('[') => "; a number takes a decimal point, and no comma".into(),
+        None if line.contains('\\') => "; write a path with `/`, or between single quotes".into(),
         None => String::new(),
     };
     origin.fault_at(span, format!("not valid TOML: {}{hint}", error.message()))

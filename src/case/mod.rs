@@ -30,6 +30,7 @@ mod solver;
 mod source;
 mod source_table;
 mod table;
+mod text;
 mod tissue;
 mod units;
 mod validate;

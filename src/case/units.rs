@@ -21,7 +21,9 @@ const fn quantity(name: &'static str, units: &'static [Unit]) -> Quantity {
 const DB: f64 = LN_10 / 20.0;
 
 pub const NUMBER: Quantity = quantity("a plain number", &[]);
-pub const LENGTH: Quantity = quantity("a length", &[("m", 1.0, 0), ("cm", 1.0, -2), ("mm", 1.0, -3), ("um", 1.0, -6)]);
+pub const LENGTH: Quantity =
+    quantity("a length", &[("m", 1.0, 0), ("cm", 1.0, -2), ("mm", 1.0, -3), ("um", 1.0, -6), ("in", 0.0254, 0)]);
+pub const FACTOR: Quantity = quantity("a factor", &[("%", 1.0, -2)]);
 pub const TIME: Quantity = quantity(
     "a time",
     &[("s", 1.0, 0), ("ms", 1.0, -3), ("us", 1.0, -6), ("ns", 1.0, -9), ("min", 60.0, 0), ("h", 3600.0, 0)],
@@ -92,6 +94,24 @@ const ALL: &[Quantity] = &[
     TEMPERATURE,
 ];
 
+/// Units that are written out, each of which may end in an `s`, and their symbols.
+const WORDS: [(&str, &str); 14] = [
+    ("metre", "m"),
+    ("meter", "m"),
+    ("millimetre", "mm"),
+    ("millimeter", "mm"),
+    ("inch", "in"),
+    ("inches", "in"),
+    ("second", "s"),
+    ("sec", "s"),
+    ("microsecond", "us"),
+    ("usec", "us"),
+    ("degree", "deg"),
+    ("radian", "rad"),
+    ("volt", "v"),
+    ("pascal", "pa"),
+];
+
 impl Quantity {
     /// What a message says was expected.
     pub fn describe(&self) -> String {
@@ -119,6 +139,11 @@ impl Quantity {
         }
     }
 
+    /// The size of a unit in SI.
+    pub fn size(&self, symbol: &str) -> Result<f64, String> {
+        self.unit(symbol).map(|(_, factor, exponent)| factor * 10f64.powi(exponent))
+    }
+
     fn unit(&self, symbol: &str) -> Result<Unit, String> {
         let Some(unit) = self.find(symbol) else {
             return Err(match ALL.iter().find(|other| other.find(symbol).is_some()) {
@@ -128,7 +153,7 @@ impl Quantity {
         };
         // Letter case changes the meaning only in the prefixes m and M.
         let prefixed = unit.0.starts_with(['m', 'M']) && unit.0[1..].starts_with(char::is_alphabetic);
-        if prefixed && !symbol.starts_with(&unit.0[..1]) {
+        if prefixed && !symbol.to_lowercase().starts_with("milli") && !symbol.starts_with(&unit.0[..1]) {
             return Err(format!("letter case matters: m is milli and M is mega; did you mean `{}`?", unit.0));
         }
         Ok(unit)
@@ -140,6 +165,8 @@ impl Quantity {
             let symbol = symbol.to_lowercase().replace(|c: char| c.is_whitespace() || c == '^', "");
             symbol.replace(['\u{b5}', '\u{3bc}'], "u").replace('²', "2").replace('³', "3").replace("°c", "degc")
         };
-        self.units.iter().copied().find(|unit| fold(unit.0) == fold(symbol))
+        let symbol = fold(symbol);
+        let word = WORDS.iter().find(|word| matches!(symbol.strip_prefix(word.0), Some("" | "s")));
+        self.units.iter().copied().find(|unit| fold(unit.0) == word.map_or(&*symbol, |word| word.1))
     }
 }

@@ -46,6 +46,10 @@ impl Checker<'_> {
         if let Some(phases) = &array.phases {
             let message = format!("has {} phases, for {} elements", phases.rows(), table.rows());
             self.require("phases", phases.rows() == table.rows(), phases.about(None, message))?;
+            if let Some(row) = phases.out_of_order(table) {
+                let message = "the row is out of order, and phases go to the elements row by row: sort the table again";
+                self.require("phases", false, phases.about(Some(row), message))?;
+            }
             let message = "replaces the correction: leave out one of the two, or set `phasing` to \"geometric\"";
             self.require("phases", array.phasing != Some(Phasing::Corrected), message)?;
         }

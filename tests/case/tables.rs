@@ -1,0 +1,68 @@
+//! Tables as people and programs write them: read as they are meant, or refused.
+
+use crate::*;
+
+fn with_file<T>(text: &str, read: impl FnOnce(PathBuf) -> T) -> T {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("table.csv"), text).unwrap();
+    read(folder.path().join("table.csv"))
+}
+
+fn elements(text: &str) -> sonofem::Result<Table> {
+    with_file(text, |path| Table::of_elements(path, None))
+}
+
+#[test]
+fn headings_may_have_spaces_fillers_and_units_in_words() {
+    for text in [
+        "x [mm] y [mm] z (mm) a b c\n1.5 2 3 7 8 9\n4 5 6.5 7 8 9",
+        "x y z\n(mm) (mm) (mm)\n1.5 2 3\n4 5 6.5",
+        "% Made by a script\n% x y z\n1.5\t 2  3\n4 5\t6.5",
+        "Element,X Position (inches),pos_y,Centre z in mm\nA,1.5,2,3\nB,4,5,6.5",
+        "x,y,z,note\n1.5,2,3,\"cracked,\nsince May\"\n4,5,6.5,",
+        "2\n1.5,2,3\n4,5,6.5",
+    ] {
+        let table = elements(text).unwrap();
+        assert_eq!(["x", "y", "z"].map(|name| table.column(name).unwrap()), [[1.5, 4.0], [2.0, 5.0], [3.0, 6.5]]);
+    }
+    let table = elements("x,y,z,Amplitude (%),Phase (Degrees)\n0,0,0,50,180").unwrap();
+    assert_eq!(["amplitude", "phase"].map(|name| table.column(name).unwrap()), [[0.5], [std::f64::consts::PI]]);
+    for text in ["phase\n0,5\n-1,25\n2", "phase,\n0.5,\n-1.25,\n2,"] {
+        assert_eq!(with_file(text, Table::of_phases).unwrap().column("phase").unwrap(), [0.5, -1.25, 2.0]);
+    }
+    with_file("x (in),y (in),z (in)\n1,2,3", |path| Array::read(path, 25.4e-3)).unwrap();
+}
+
+#[test]
+fn a_table_that_could_be_misread_is_refused() {
+    for (text, cause) in [
+        ("1.0e+00 1.5 2 3\n2.0e+00 4 5 6.5", "may number the rows"),
+        ("65,1.5,2,3\n66,4,5,6.5", "may number the rows"),
+        ("1.5,2,3,4,5\n4,5,6.5,7,8\n1,2,3,4,5", "may lie on their side"),
+        ("1.5,,\n1.5,2,3\n4,5,6.5", "table.csv:1: has one number"),
+        ("Serial no x y z\n1 1.5 2 3", "table.csv:1: the header has 5 words"),
+        ("x,y,z,note\n1.5,2,3,\"a\n4,5,6.5,b\n7,8,9,c", "table.csv:2: a quotation mark"),
+        ("n,x,y,z\n1,1,2,3\n2,4,5,6\nMean,2.5,3.5,4.5", "table.csv:4: the row has no number"),
+        ("x;y;z\n1.200,5;2;3", "no thousands separator"),
+        (&",".repeat(2 << 20), "table.csv:1: the line is over the limit"),
+    ] {
+        assert_refused(elements(text), &[cause]);
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(1 << 30).unwrap();
+    assert_refused(Table::of_elements(&file, None), &["limit of 64 MiB"]);
+    assert_refused(Case::load(&file, &[]), &["limit of 64 MiB"]);
+}
+
+#[test]
+fn phases_that_were_sorted_by_another_column_are_refused() {
+    let phased = |elements: &str, phases: &str| {
+        let array = with_file(elements, |path| Array::read(path, 1e-3)).unwrap();
+        let phases = Some(with_file(phases, Table::of_phases).unwrap());
+        let array = Array { element_diameter: Some(1e-3), phases, ..array };
+        plate().source(Source::array(array).frequency(5e5).pressure(1.0)).validate()
+    };
+    let (forwards, backwards) = ("n,x,y,z,phase\n1,0,0,0,2\n2,5,0,0,1", "n,x,y,z,phase\n2,5,0,0,1\n1,0,0,0,2");
+    assert_refused(phased(forwards, backwards), &["sources.1.phases", "table.csv:3: the row is out of order"]);
+    phased(forwards, forwards).and(phased(backwards, backwards)).unwrap();
+}
