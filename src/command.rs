@@ -1,21 +1,22 @@
 //! The `sonofem` command, which the binary and the Python package both call.
 
 mod inspect;
+mod progress;
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::{Args, Parser};
 use fem_mpi::Team;
-use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, HumanDuration};
 use serde_json::json;
 
 use crate::outcome::check_folder;
-use crate::{Case, Device, Error, Estimate, Progress, Result, Simulation, checkpoint};
+use crate::{Case, Device, Error, Estimate, Result, Simulation, checkpoint};
 
 /// Simulates focused ultrasound with high-order, matrix-free finite elements.
 #[derive(Parser)]
@@ -91,7 +92,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     let report = match command {
         Command::Run { input, out, resume } => run(&input, team, out, resume),
-        Command::Check(input) => input.with_simulation(team, |simulation| Ok(check(team, &simulation.estimate()))),
+        Command::Check(input) => input.with_simulation(team, |simulation| Ok(check(team, &simulation))),
         Command::Inspect { file, json } => inspect::file(&file, json),
     };
     let status = match &report {
@@ -154,24 +155,8 @@ fn run(input: &Input, team: Team, out: Option<PathBuf>, resume: bool) -> Result<
         }
         warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
 
-        let style = ProgressStyle::with_template("{wide_bar} step {pos} of about {len}, {eta} left")
-            .expect("the template is valid");
-        let (bar, mut logged) =
-            (ProgressBar::new(1).with_style(style).with_finish(indicatif::ProgressFinish::AndClear), Instant::now());
-        if !team.is_first() {
-            bar.set_draw_target(indicatif::ProgressDrawTarget::hidden());
-        }
-        let caught = catch_signals()?;
-        let outcome =
-            simulation.stop_when(move || caught.load(Ordering::Relaxed)).run(move |Progress { step, steps }| {
-                bar.set_length(steps as u64);
-                bar.set_position(step as u64);
-                // A log file gets a line now and then instead of a bar.
-                if bar.is_hidden() && logged.elapsed() > Duration::from_secs(10) {
-                    logged = Instant::now();
-                    note(format!("step {step} of about {steps}, {} left", HumanDuration(bar.eta())));
-                }
-            })?;
+        let (caught, progress) = (catch_signals()?, progress::shown(team, simulation.runs()));
+        let outcome = simulation.stop_when(move || caught.load(Ordering::Relaxed)).run(progress)?;
         let (summary, files) = (&outcome.summary, outcome.save(&out)?);
         summary
             .warnings
@@ -179,7 +164,9 @@ fn run(input: &Input, team: Team, out: Option<PathBuf>, resume: bool) -> Result<
             .filter(|warning| !warnings.contains(warning))
             .for_each(|warning| note(format!("warning: {warning}")));
         let heat = summary.heating.as_ref().map_or(String::new(), |heat| format!("heat   {}\n", heat.overall));
-        let work = format!("{} steps in {:.2} s", summary.steps, summary.seconds.stepping);
+        let is_corrected = summary.case.sources.iter().any(|source| source.correction().is_some());
+        let reverse = if is_corrected { ", counting the time of the reverse run" } else { "" };
+        let work = format!("{} steps in {:.2} s{reverse}", summary.steps, summary.seconds.stepping);
         Ok(format!(
             "focus  {}\npeak   {}\n{heat}ran    {work}\nwrote  {} in {}",
             summary.focus,
@@ -194,8 +181,9 @@ fn on_ranks(team: Team, device: &str) -> String {
     if team.size() > 1 { format!("{} ranks, the first with {device}", team.size()) } else { device.into() }
 }
 
-fn check(team: Team, estimate: &Estimate) -> String {
-    let Estimate { device, solver, cells, nodes, bytes, steps, seconds, warnings } = estimate;
+fn check(team: Team, simulation: &Simulation) -> String {
+    let Estimate { device, solver, cells, nodes, bytes, steps, seconds, warnings } = &simulation.estimate();
+    let runs = if simulation.runs() > 1 { format!(", in each of {} runs", simulation.runs()) } else { String::new() };
     warnings.iter().for_each(|warning| tell(team, format!("warning: {warning}")));
     let [cells, nodes, steps] = [cells, nodes, steps].map(|&count| HumanCount(count as u64));
     [
@@ -204,7 +192,7 @@ fn check(team: Team, estimate: &Estimate) -> String {
         format!("cells    {cells} of degree {}", solver.degree.unwrap_or(0)),
         format!("nodes    {nodes}, {:.1} a wavelength", solver.nodes_per_wavelength.unwrap_or(0.0)),
         format!("memory   {}", indicatif::DecimalBytes(*bytes as u64)),
-        format!("steps    about {steps}, of {:.3e} s", solver.time_step.unwrap_or(0.0)),
+        format!("steps    about {steps}, of {:.3e} s{runs}", solver.time_step.unwrap_or(0.0)),
         format!("time     about {}", HumanDuration(Duration::from_secs_f64(seconds.clamp(1.0, 1e12)))),
     ]
     .join("\n")

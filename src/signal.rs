@@ -88,6 +88,14 @@ pub struct Load {
 pub struct Loads(pub Vec<Load>);
 
 impl Loads {
+    /// How many values their patterns store, and how many entries their tables of pages have.
+    pub fn stored(&self) -> [f64; 2] {
+        self.0.iter().fold([0.0; 2], |[values, tables], load| match &load.pattern {
+            Coefficient::Nodal(pages) => [values + pages.values.len() as f64, tables + pages.table.len() as f64],
+            _ => [values, tables],
+        })
+    }
+
     /// The time from which they are all steady or silent.
     pub fn steady_from(&self) -> f64 {
         self.0.iter().map(|load| load.copy.delay + load.signal.steady_from()).fold(0.0, f64::max)

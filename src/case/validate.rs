@@ -80,6 +80,16 @@ impl Case {
         }
         Ok(())
     }
+
+    /// Warnings of materials that no substance is like, beside others whose densities are in SI.
+    pub(crate) fn doubts(&self) -> impl Iterator<Item = String> {
+        let has_liquid = self.materials.values().any(|material| material.density >= 300.0);
+        // Hydrogen is the fastest gas, at about 1300 m/s, and no density in g/cm^3 passes 25.
+        let odd = self.materials.iter().filter(move |(_, m)| has_liquid && m.density < 25.0 && m.sound_speed > 1400.0);
+        odd.map(|(name, Material { density, .. })| {
+            format!("materials.{name}: {density} kg/m^3 is as light as a gas, but no gas is so fast: is it in g/cm^3?")
+        })
+    }
 }
 
 /// Checks the keys of one table of a case.
@@ -109,6 +119,10 @@ impl Checker<'_> {
     fn material(&self, material: &Material) -> Result<()> {
         self.positive("sound_speed", [material.sound_speed])?;
         self.positive("density", [material.density])?;
+        // Any further, and products of them leave the range of single precision.
+        for (key, value) in [("sound_speed", material.sound_speed), ("density", material.density)] {
+            self.each(key, [value], "from 1e-6 to 1e12", |x| (1e-6..=1e12).contains(&x))?;
+        }
         self.not_negative("diffusivity", material.diffusivity)?;
         self.not_negative("beta", material.beta)?;
         self.not_negative("b_over_a", material.b_over_a)?;

@@ -49,7 +49,11 @@ fn table(file: &Path, as_json: bool) -> Result<String> {
         ));
     }
     let unused = if unused.is_empty() { String::new() } else { format!("\nunused   {}", unused.join(", ")) };
-    Ok(format!("elements {count}\nbounds   {low:?} to {high:?}\ncolumns  {}{unused}", names.join(", ")))
+    let [low, high] = [low, high].map(|corner| corner.map(|x| x as f32));
+    Ok(format!(
+        "elements {count}\nbounds   {low:?} to {high:?}, in the table's unit\ncolumns  {}{unused}",
+        names.join(", ")
+    ))
 }
 
 fn mesh(file: &Path, as_json: bool) -> Result<String> {

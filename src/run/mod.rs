@@ -110,8 +110,8 @@ impl Stage {
         let opening = device.open(team);
         let paint = Paint::load(case)?.map(Arc::new);
         let draft = Draft::new(case, brief, paint.as_ref())?;
-        let (plan, sites, warnings) =
-            (Plan::new(case, &draft, paint.as_deref())?, draft.sites.clone(), draft.warnings.clone());
+        let (plan, sites) = (Plan::new(case, &draft, paint.as_deref())?, draft.sites.clone());
+        let warnings = case.doubts().chain(draft.warnings.clone()).collect();
         plan.check_size(case, team, None)?;
         heating::check(case, team, &plan)?;
         let cells = draft.build(team)?;
@@ -180,6 +180,11 @@ impl Simulation {
         let (mut plan, mut warnings) = (stage.plan.clone(), stage.warnings.clone());
         let drive = Drive::new(case, sites, &stage.cells, &stage.wave, &mut warnings)?;
         plan.started = plan.started.max(drive.loads.steady_from());
+        plan.patterns = drive.loads.stored();
+        // Only delays make the patterns many.
+        if !case.sources.iter().all(Source::is_continuous) {
+            plan.check_size(case, context.team, Some(&stage.machine))?;
+        }
         camera::check(case, &plan)?;
         let mut simulation = Self { case: case.clone(), stage, plan, drive, warnings, backend: None, start, context };
         if case.solver.time_step.is_some() {
@@ -236,8 +241,15 @@ impl Simulation {
     /// The device with the operator on it, and the place of this run's checkpoint.
     fn begin(&mut self) -> Result<(Box<dyn Backend>, Option<Slot>)> {
         let (backend, slot) = (self.load()?, self.context.checkpoints.as_ref().map(Checkpoints::begin));
-        self.plan.step = slot.as_ref().and_then(Slot::time_step).unwrap_or(self.plan.step);
+        let saved =
+            slot.as_ref().and_then(Slot::time_step).filter(|saved| (0.5..2.0).contains(&(saved / self.plan.step)));
+        self.plan.step = saved.unwrap_or(self.plan.step);
         Ok((backend, slot))
+    }
+
+    /// The acoustic runs: one for the case and for each other target of its heating, each with its reverse runs.
+    pub(crate) fn runs(&self) -> usize {
+        (1 + self.case.sources.iter().filter_map(Source::correction).count()) * (1 + heating::other_runs(&self.case))
     }
 
     /// What the run will take.
@@ -259,9 +271,7 @@ impl Simulation {
             nodes: cells.space.nodes(),
             bytes: plan.memory(case, self.context.team).iter().sum(),
             steps: plan.fixed_steps().unwrap_or(plan.steps().ceil() as usize),
-            seconds: plan.seconds(self.context.team, machine)
-                * (1 + case.sources.iter().filter_map(Source::correction).count()) as f64
-                * (1 + heating::other_runs(case)) as f64,
+            seconds: plan.seconds(self.context.team, machine) * self.runs() as f64,
             warnings: self.warnings.clone(),
         }
     }

@@ -55,6 +55,8 @@ pub struct Plan {
     pub ramp: Option<f64>,
     /// The time that sound may take from a source to the far end of the domain.
     pub crossing: f64,
+    /// What the sources' patterns store, once they are made: see [`crate::signal::Loads::stored`].
+    pub patterns: [f64; 2],
     /// A guess at the step.
     pub step: f64,
     /// The case's own choices.
@@ -115,6 +117,7 @@ impl Plan {
             started: case.sources.iter().map(|source| Signal::of(source).steady_from()).fold(0.0, f64::max),
             crossing: draft.sites.iter().map(reach).fold(0.0, f64::max) / slowest,
             ramp: None,
+            patterns: [0.0; 2],
             step: 0.0,
             solver: solver.clone(),
             fluids,

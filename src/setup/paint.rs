@@ -19,6 +19,8 @@ use crate::scan::{Grid, Voxels};
 /// A material lighter than this, in kg/m^3, is a void in a sphere or a scan: the pressure in it is held at zero. Air
 /// reflects all but a thousandth of the power, and its own waves are too short to resolve.
 const VOID: f64 = 100.0;
+/// The largest ratio of densities. The projection's overshoot takes ever longer to hand on, and beyond this it never ends.
+const CONTRAST: f64 = 5e4;
 
 /// A material that a point can have.
 pub struct Kind {
@@ -113,7 +115,17 @@ impl Paint {
                 (kinds[unused].material, kinds[unused].is_bone) = (material.clone(), is_bone);
             }
         }
-        Ok(layers.iter().any(|layer| !matches!(layer, Layer::Slab(..))).then_some(Self {
+        if layers.iter().all(|layer| matches!(layer, Layer::Slab(..))) {
+            return Ok(None);
+        }
+        let (density, carrying) = (|kind: &Kind| kind.material.density, || kinds.iter().filter(|kind| !kind.is_void()));
+        let lightest = carrying().map(density).fold(f64::INFINITY, f64::min);
+        if let Some(kind) = carrying().find(|kind| density(kind) > CONTRAST * lightest) {
+            let densities = format!("its density is {:.3e} kg/m^3, and another's is {lightest:.3e}", density(kind));
+            let limit = format!("with spheres or scans they may differ by a factor of {CONTRAST} at most");
+            return Err(case.fault(&kind.key, format!("{densities}: {limit}")));
+        }
+        Ok(Some(Self {
             extremes: extremes(&kinds),
             kinds,
             tissues,

@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::f64::consts::TAU;
 
+use fem_core::pass::PAGE;
 use fem_core::space::Location;
 use fem_core::{Coefficient, Point};
 use num_complex::Complex64;
@@ -12,6 +13,7 @@ use super::spread::{Shares, Spreader};
 use super::{Cells, Emission, Site, material_of};
 use crate::Result;
 use crate::case::{Case, Material, SourceKind};
+use crate::device::free_on_host;
 use crate::signal::{Delayed, Load, Loads, Signal, expand};
 use crate::transducer::{Scan, Transducer};
 use crate::wave::Wave;
@@ -53,15 +55,28 @@ fn delayed(
     copies: &[Delayed],
     sheets: Vec<(Shares, f64)>,
     most: usize,
-) -> Option<Vec<Load>> {
+) -> std::result::Result<Vec<Load>, String> {
+    let kept = expand(signal, copies, most).ok_or_else(|| {
+        let periods = signal.frequency * copies.iter().map(|copy| copy.delay).fold(0.0, f64::max);
+        let excess = format!("its delays of up to {periods:.0} periods take the case beyond {MAX_DELAYED} patterns");
+        format!("{excess}: steer less far, or use a longer pulse")
+    })?;
     let sheets: Vec<Shares> = sheets.into_par_iter().map(|(shares, strength)| forces(wave, shares, strength)).collect();
+    // Each pattern stores every page that a sheet touches.
+    let mut is_touched = vec![false; wave.operator.space().nodes().div_ceil(PAGE)];
+    sheets.iter().flatten().for_each(|entry| is_touched[entry.0 as usize / PAGE] = true);
+    let each: usize = is_touched.iter().map(|&is_touched| 4 + 8 * PAGE * usize::from(is_touched)).sum();
+    let (needed, free) = ((kept.len() * each) as f64 / 1e9, free_on_host().map_err(|error| error.to_string())? / 1e9);
+    if needed > free {
+        return Err(format!("its {} delayed patterns need {needed:.1} GB, and {free:.1} GB are free", kept.len()));
+    }
     let load = |(copy, shares): (Delayed, Vec<f64>)| {
         let entries =
             sheets.iter().zip(shares).flat_map(|(sheet, share)| sheet.iter().map(move |e| (e.0, share * e.1)));
         let pattern = Coefficient::sparse(wave.operator.space().nodes(), entries);
         Load { pattern, signal: signal.clone(), derivative: true, copy }
     };
-    Some(expand(signal, copies, most)?.into_par_iter().map(load).collect())
+    Ok(kept.into_par_iter().map(load).collect())
 }
 
 /// All sources' loads. Those with one signal and no delays share at most four patterns, however many they are.
@@ -109,11 +124,8 @@ pub fn loads(case: &Case, cells: &Cells, wave: &Wave, emissions: &[Emission]) ->
             let sheets = parts.map_err(fault)?.into_iter().zip(weights);
             if let Some(copies) = emission.copies(source) {
                 let sheets = sheets.map(|(shares, w)| (shares, 2.0 * pressure * w.norm() / (density * sound_speed)));
-                let periods = source.frequency * copies.iter().map(|copy| copy.delay).fold(0.0, f64::max);
-                let excess =
-                    format!("its delays of up to {periods:.0} periods take the case beyond {MAX_DELAYED} patterns");
-                let added = delayed(wave, &signal, &copies, sheets.collect(), MAX_DELAYED - loads.len());
-                loads.extend(added.ok_or_else(|| fault(format!("{excess}: steer less far, or use a longer pulse")))?);
+                let most = MAX_DELAYED - loads.len();
+                loads.extend(delayed(wave, &signal, &copies, sheets.collect(), most).map_err(fault)?);
                 continue;
             }
             for (shares, weight) in sheets {

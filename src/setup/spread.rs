@@ -82,6 +82,14 @@ impl<'a> Spreader<'a> {
         let (space, [low, high]) = (&self.cells.space, self.cells.region);
         let narrowest = sub(high, low).into_iter().fold(f64::INFINITY, f64::min);
         let size = if self.cells.rigid.is_empty() { wavelength } else { wavelength.min(narrowest) } / 4.0;
+        // The rule below has at most a thousand strips, which must not step over a wave or over the domain.
+        let (least, most) = (1e-6 * wavelength, 8000.0 * size);
+        let mut widths = transducer.sheets.iter().map(|sheet| 2.0 * sheet.radii[1]);
+        if let Some(width) = widths.find(|width| !(least..=most).contains(width)) {
+            return Err(format!(
+                "is {width:.3e} m across, and here may be {least:.1e} to {most:.1e} m: check the units"
+            ));
+        }
         // Whether a sheet has a point in the domain, whether it was cut, and its shares.
         let spread = |(row, sheet): (usize, &Sheet)| {
             let mut points = sheet.quadrature(size.max(sheet.radii[1] / 1000.0), &|point| space.locate(point));

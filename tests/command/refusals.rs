@@ -168,6 +168,23 @@ fn a_run_that_is_too_large_or_too_small_is_refused() {
 }
 
 #[test]
+fn absurd_sizes_drives_and_densities_are_refused() {
+    let folder = Folder::with_tube();
+    let piston = r#"sources.0={ kind = "piston", position = [0, 0, 0], direction = [0, 0, 1], diameter = 3e-3, frequency = 5e5, pressure = 1 }"#;
+    for wrong in ["sources.0.diameter=100", "sources.0.diameter=1e-40"] {
+        assert_refused(&folder, &[piston, wrong], &["sources.0", "m across", "check the units"]);
+    }
+    for wrong in ["sources.0.pressure=1e40", "sources.0.pressure=1e-40"] {
+        assert_refused(&folder, &[wrong], &["sources", "Pa, and the limits"]);
+    }
+    let ball = r#"medium.regions=[{ material = "ball", sphere = { centre = [0, 0, 5e-3], radius = 1e-3 } }]"#;
+    let heavy = "materials.ball={ sound_speed = 2800, density = 1e9 }";
+    assert_refused(&folder, &[ball, heavy], &["materials.ball", "factor of 50000"]);
+    let light = folder.call(&["check", "case.toml"], &[ball, heavy, "materials.ball.density=1.85"]).succeeded();
+    assert!(light.err.contains("is it in g/cm^3?"), "{}", light.err);
+}
+
+#[test]
 fn bad_arguments_are_refused() {
     let folder = Folder::with_tube();
     let before = folder.contents();

@@ -162,6 +162,18 @@ fn likely_slips_bring_warnings() {
 }
 
 #[test]
+fn the_estimate_counts_a_reverse_run_and_the_patterns_of_a_steered_burst() {
+    let (folder, target) = (folder(), "sources.0.target=[0.002, 0, 0.007]");
+    assert!(check(&folder, &[target, "sources.0.phasing=corrected"]).succeeded().out.contains("in each of 2 runs"));
+    let bytes = |phasing: &str| {
+        let overrides = [target, "sources.0.cycles=3", phasing].map(String::from);
+        let case = sonofem::Case::load(folder.path("case.toml"), &overrides).unwrap();
+        sonofem::Simulation::new(&case, sonofem::Device::Cpu).unwrap().estimate().bytes
+    };
+    assert!(bytes("sources.0.phasing=geometric") > bytes("sources.0.phasing=none"));
+}
+
+#[test]
 fn in_water_corrected_phases_are_geometric_and_their_file_is_a_table_of_elements() {
     let folder = folder();
     folder.write("case.toml", CASE.replace(r#"isppa = "2 W/cm^2""#, "pressure = 1"));
@@ -171,6 +183,7 @@ fn in_water_corrected_phases_are_geometric_and_their_file_is_a_table_of_elements
         (table.column("phase").unwrap().to_vec(), folder.summary("result"))
     };
     let ((geometric, _), (corrected, summary)) = (run(&[]), run(&["sources.0.phasing=corrected"]));
+    assert!(fs::read_to_string(folder.path("result/report.html")).unwrap().contains("corrected for the medium"));
     // An element's middle is a little nearer than the rest of it, which shifts all phases alike.
     (1..3).for_each(|i| assert_near(corrected[i] - corrected[0], geometric[i] - geometric[0], 0.05));
     let (_, again) = run(&["sources.0.elements=result/phases.csv", "sources.0.unit=m", "sources.0.phasing=none"]);

@@ -73,6 +73,8 @@ fn a_bad_region_is_refused_by_key_and_cause() {
         (TABLE.replace("[0, 2000]", "[0, 0]"), "mapping.hounsfield: needs at least two"),
         (TABLE.replace("2500", "[1, 2, 3]"), "mapping.sound_speed: has 3 values"),
         (TABLE.replace("[1000,", "[-1,"), "mapping.density: must be positive"),
+        (TABLE.replace("[1000, '2 g/cm^3']", "[1, 2]"), "a bare number is in kg/m^3"),
+        (TABLE.replace("2500", "2.5"), "a bare number is in m/s"),
         (TABLE.replace("g/cm^3", "mm"), "mapping.density: in \"2 mm\""),
     ] {
         assert_refused(folder.case(&text), &["medium.regions.0", cause, "--> case:"]);

@@ -73,6 +73,11 @@ impl Checker<'_> {
         }
         self.positive("mapping.sound_speed", sound_speed.iter().copied())?;
         self.positive("mapping.density", density.iter().copied())?;
+        for (key, column, unit) in [("sound_speed", sound_speed, "m/s"), ("density", density, "kg/m^3")] {
+            let highest = column.iter().copied().fold(0.0, f64::max);
+            let message = format!("its highest value is {highest:?}, which no bone has: a bare number is in {unit}");
+            self.require(&format!("mapping.{key}"), (300.0..=25e3).contains(&highest), message)?;
+        }
         self.not_negative("mapping.attenuation.value", value.iter().copied())?;
         self.power_law("mapping.attenuation", at, power)
     }

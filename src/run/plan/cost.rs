@@ -35,6 +35,8 @@ impl Plan {
             device += size.nodes * (1.0 + coefficients / 2.0) * value;
             host += size.nodes * 8.0 * coefficients;
         }
+        let [values, tables] = self.patterns;
+        (device, host) = (device + values * value + tables * 4.0, host + values * 8.0 + tables * 4.0);
         // A scan's voxels are sampled once the steps' own fields have been freed.
         let [sampling, results] = self.scan.map_or([0.0; 2], |scan| scan.bytes(value));
         (device, host) =
@@ -57,7 +59,8 @@ impl Plan {
         let key = if self.solver.nodes_per_wavelength.is_some() { "solver.nodes_per_wavelength" } else { "domain" };
         let wavelengths = self.needs.path / TAU;
         let refuse = |cause: String| {
-            Err(case.fault(key, format!("the run is too large: {nodes:.2e} nodes, for a domain {wavelengths:.3e} wavelengths across, {cause}")))
+            let extent = format!("a domain {wavelengths:.3e} wavelengths across with its sources");
+            Err(case.fault(key, format!("the run is too large: {nodes:.2e} nodes, for {extent}, {cause}")))
         };
         if wavelengths < 1e-6 {
             let cause =
@@ -65,6 +68,11 @@ impl Plan {
             return Err(case.fault("sources", cause));
         } else if !(nodes <= MAX_NODES as f64 && cells <= MAX_NODES as f64 / 8.0) {
             return refuse(format!("are beyond the limit of {:.0e}", MAX_NODES as f64));
+        }
+        // Intensities are squares, and single precision has to hold them.
+        if !(1e-12..=1e15).contains(&self.needs.pressure) {
+            let cause = format!("they reach about {:.1e} Pa, and the limits are 1e-12 and 1e15", self.needs.pressure);
+            return Err(case.fault("sources", cause));
         }
         let on_gpu = machine.is_none_or(|machine| machine.is_gpu);
         let mut budgets =
