@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use fastrand::Rng;
-use sonofem::case::{Hologram, PhaseConvention, Waveform};
-use sonofem::scan::{Grid, Volume};
-use sonofem::{Case, Error};
+use sonofem::case::{Hologram, PhaseConvention, Table, Waveform};
+use sonofem::scan::{Grid, Volume, Voxels};
+use sonofem::{Case, Device, Error, Simulation};
 
 /// Notes the largest allocation.
 struct Watched(AtomicUsize);
@@ -82,6 +82,14 @@ fn texts<const N: usize>(texts: [&str; N]) -> [Vec<u8>; N] {
     texts.map(Vec::from)
 }
 
+/// The keys that no demo has.
+const RARE_KEYS: &str = r#"domain = { min = [-1, -1, 0], max = [1, 1, 1] }
+materials.water = { tissue = "water", perfusion = "1 mL/min/kg" }
+medium.background = "water"
+medium.regions = [{ labels = "l.nii", materials = { 1 = "water" } }, { material = "water", maps.density = "d.nii" }, { ct = "c.nii", mapping = { hounsfield = [300, 2000], density = ["1.2 g/cm^3", 2200], sound_speed = 2800, attenuation = { value = "8 dB/cm", at = "500 kHz", power = 1 } } }]
+sources = [{ kind = "annular", position = [0, 0, 0], direction = [0, 0, 1], curvature_radius = "2 in", rings = [[0, "9 mm"], ["10 mm", "20 mm"]], phases = [0, "30 deg"], power = "1 W", signal = { times = [0, 4e-7, 8e-7, 12e-7, 16e-7, 20e-7, 24e-7, 28e-7], values = [0, 1, 2, 1, -1, -2, -1, 0] } }]
+outputs.grids = [{ name = "line", min = [0, 0, 0], max = [0, 0, 1], spacing = "1 cm", snapshots = { every = "1 us" } }]"#;
+
 #[test]
 fn a_case() {
     let samples = texts([
@@ -90,8 +98,21 @@ fn a_case() {
         include_str!("../demos/h131_fitted.toml"),
         include_str!("../demos/head_ct.toml"),
         include_str!("../demos/pipe.toml"),
+        RARE_KEYS,
     ]);
     survives("case.toml", &samples, |path| Case::load(path, &[]).map(drop));
+}
+
+#[test]
+fn overrides() {
+    let samples = texts([
+        "solver.degree=6\nsources.0.frequency=1MHz\nmaterials.\"bone\".density=1.9 g/cm^3",
+        "outputs.probes.0.name=a\noutputs.probes.0.position=[0, 0, '3 cm']\nboundaries={ x_min = 'rigid' }",
+    ]);
+    survives("overrides.txt", &samples, |path| {
+        let lines = Vec::from_iter(String::from_utf8_lossy(&fs::read(path).unwrap()).lines().map(String::from));
+        Case::load(concat!(env!("CARGO_MANIFEST_DIR"), "/demos/quickstart.toml"), &lines).map(drop)
+    });
 }
 
 #[test]
@@ -107,10 +128,14 @@ fn a_table() {
         "x,y,z,amplitude,phase\n-1.5,0,0.25,1,0\n1.5,0.5,0,0.5,1\n0,-2.125,0,1,2\n",
         "\u{feff}An array\r\n\"x (mm)\";y;z\r\n\r\n-1,5;0;0,25\r\n1,5;0,5;0\r\n",
         "x\ty\treal\timaginary\n0\t0\t1\t0\n1\t0\t1\t0\n0\t1\t1\t0\n1\t1\t1\t0\n",
+        "% n x (mm) y (mm) z (mm)\n1 -1.5 0\t0.25\n2 1.5 0.5 0\n",
+        "2\n-1.5 0 0.25\n1.5 0.5 0\n",
+        "Phase (degrees)\n10,5\n-90\n",
         &format!("time,pressure\n{wave}"),
     ]);
     survives("table.csv", &samples, |path| {
         let array = Case::parse(ARRAY, path.parent().unwrap()).map(drop);
+        let array = array.or(Table::of_phases(path).map(drop));
         array.or(Hologram::read(path, 1e-3, PhaseConvention::Positive).map(drop)).or(Waveform::read(path).map(drop))
     });
 }
@@ -135,8 +160,61 @@ fn a_mesh() {
 #[test]
 fn a_volume() {
     let grid = Grid::new([3, 2, 2], [0.0; 3], [[1e-3, 0.0, 0.0], [0.0, 1e-3, 2e-4], [0.0, 0.0, -1e-3]]).unwrap();
-    let mut samples = [Vec::new(), Vec::new()];
-    Volume::write(&grid, &[7_i16; 12], &mut samples[0]).unwrap();
-    Volume::write(&grid, &[0.5_f32; 12], &mut samples[1]).unwrap();
-    survives("volume.nii", &samples, |path| Volume::read(path).map(drop));
+    let mut samples = [(); 4].map(|()| Vec::new());
+    let head = [-1000_i16, 40, 900, -1000, 40, 1500, -1000, 40, 40, -1000, -500, 300];
+    Volume::write(&grid, &head, &mut samples[0]).unwrap();
+    let turned = Grid::new([3, 2, 2], [0.0; 3], [[0.0, 1e-3, 0.0], [2e-3, 0.0, 0.0], [0.0, 0.0, 1e-3]]).unwrap();
+    Volume::write(&turned, &[1500.5_f32; 12], &mut samples[1]).unwrap();
+    Volume::write(&grid, &[1_i16; 12], &mut samples[2]).unwrap();
+    Volume::write_gzip(&grid, &head, &mut samples[3]).unwrap();
+    // Without an sform, the qform is read.
+    samples[1][254] = 0;
+    const SCANS: &str = r#"domain = { min = [-1, -1, -1], max = [1, 1, 1] }
+        materials.water = { sound_speed = 1500, density = 1000 }
+        medium.background = "water"
+        medium.regions = [{ ct = "volume.nii", mapping = "k-plan" }, { labels = "volume.nii", materials = { 1 = "water" } }, { material = "water", maps.density = "volume.nii" }]
+        sources = [{ kind = "boundary", boundary = "z_min", frequency = 1e5, pressure = 1 }]"#;
+    survives("volume.nii", &samples, |path| {
+        let case = Case::parse(SCANS, path.parent().unwrap())?;
+        let [ct, labels, map] = [0, 1, 2].map(|region| Voxels::load(&case, region).map(drop));
+        ct.or(labels).or(map)
+    });
+}
+
+const MANIFEST: &str = include_str!("command/version-1/run-0.txt");
+const PIECE: &[u8] = include_bytes!("command/version-1/piece.bin");
+
+/// The JSON of that manifest, with the checksum of another piece.
+fn body(piece: &[u8]) -> String {
+    let [old, new] = [PIECE, piece].map(|bytes| format!("\"crc32\":{}", crc32fast::hash(bytes)));
+    MANIFEST.split_once('\n').unwrap().1.replace(&old, &new)
+}
+
+/// A manifest whose checksum is right, so that damage gets past it.
+fn sealed(body: &[u8]) -> Vec<u8> {
+    [format!("sonofem checkpoint 1 {:08x}\n", crc32fast::hash(body)).as_bytes(), body].concat()
+}
+
+/// Takes up a checkpoint that is written beside a file, and stops before the next step.
+fn resume(beside: &Path, manifest: &[u8], piece: &[u8]) -> sonofem::Result<()> {
+    let (results, folder) = (beside.parent().unwrap(), beside.with_file_name("checkpoint"));
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("run-0.txt"), manifest).unwrap();
+    fs::write(folder.join("run-0.18f79bb8b0482c0e.0.bin"), piece).unwrap();
+    let sound: serde_json::Value = serde_json::from_str(&body(PIECE)).unwrap();
+    let case = Case::parse(&toml::to_string(&sound["case"]).unwrap(), results)?;
+    match Simulation::new(&case, Device::Cpu)?.checkpoints(results, true)?.stop_when(|| true).run(|_| ()) {
+        Err(Error::Failure(message)) if message.contains("was stopped") => Ok(()),
+        other => other.map(drop),
+    }
+}
+
+#[test]
+fn a_checkpoint() {
+    survives("manifest.txt", &[MANIFEST.into()], |path| resume(path, &fs::read(path).unwrap(), PIECE));
+    survives("body.json", &[body(PIECE).into()], |path| resume(path, &sealed(&fs::read(path).unwrap()), PIECE));
+    survives("piece.bin", &[PIECE.into()], |path| {
+        let piece = fs::read(path).unwrap();
+        resume(path, &sealed(body(&piece).as_bytes()), &piece)
+    });
 }

@@ -86,6 +86,9 @@ impl Manifest {
             }
             (.., body) => serde_json::from_str(body).map_err(|error| damaged(path, error))?,
         };
+        if manifest.pieces.is_empty() || manifest.step as u64 > 1 << 40 {
+            return Err(damaged(path, format!("it has {} pieces, at step {}", manifest.pieces.len(), manifest.step)));
+        }
         let files = manifest.pieces.iter().chain(manifest.frames.values()).map(|file| &file.name);
         match files.chain(manifest.frames.keys()).find(|name| Path::new(name).file_name() != Some(name.as_ref())) {
             Some(name) => Err(damaged(path, format!("{name:?} is no file's name"))),

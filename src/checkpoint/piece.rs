@@ -81,6 +81,12 @@ impl Reader {
 
     /// The next list, as `length` values with the given keys. The others are zero.
     pub fn list(&mut self, runs: &[Run], length: usize) -> Result<Vec<f64>> {
+        // The length of a probe's run comes from the manifest, so it is not trusted with an allocation.
+        let bytes: u64 = self.pieces.iter().flat_map(|piece| piece.1.get_ref().metadata()).map(|file| file.len()).sum();
+        let lacking = fault(&self.pieces[0].0, "it lacks some of this run's values");
+        if runs.iter().any(|run| run.length as u64 > bytes) {
+            return Err(lacking);
+        }
         let (mut values, mut is_found) = (vec![0.0; length], vec![false; length]);
         let mut sorted = runs.to_vec();
         sorted.sort_by_key(|run| run.key);
@@ -96,13 +102,14 @@ impl Reader {
                 for (index, [first, length]) in stored.into_iter().enumerate() {
                     for key in (first..first.saturating_add(length)).step_by(CHUNK) {
                         let chunk = numbers(file, self.precision, CHUNK.min(length - (key - first)))?;
+                        let end = key.saturating_add(chunk.len());
                         let near = if is_same {
                             &runs[index..=index]
                         } else {
                             &sorted[reaches.partition_point(|&end| end <= key)..]
                         };
-                        for run in near.iter().take_while(|run| run.key < key + chunk.len()) {
-                            for shared in run.key.max(key)..(run.key + run.length).min(key + chunk.len()) {
+                        for run in near.iter().take_while(|run| run.key < end) {
+                            for shared in run.key.max(key)..(run.key + run.length).min(end) {
                                 let place = run.index + shared - run.key;
                                 (values[place], is_found[place]) = (chunk[shared - key], true);
                             }
@@ -115,7 +122,7 @@ impl Reader {
         }
         match runs.iter().all(|run| !is_found[run.indices()].contains(&false)) {
             true => Ok(values),
-            false => Err(fault(&self.pieces[0].0, "it lacks some of this run's values")),
+            false => Err(lacking),
         }
     }
 }

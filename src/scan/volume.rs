@@ -54,7 +54,7 @@ impl Volume {
     /// Reads a NIfTI-1 file, compressed or not. An error names the file and the cause.
     pub fn read(path: impl AsRef<Path>) -> crate::Result<Self> {
         let path = path.as_ref();
-        let volume = open(path).map_err(cause).and_then(|mut input| read(&mut input));
+        let volume = open(path).map_err(cause).and_then(|(mut input, most)| read(&mut input, most));
         volume.map_err(|cause| Error::Input(format!("{}: {cause}", path.display())))
     }
 
@@ -66,9 +66,16 @@ impl Volume {
     }
 }
 
-fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+/// A file's bytes, and the most that there can be.
+fn open(path: &Path) -> io::Result<(Box<dyn Read>, u64)> {
+    /// Deflate cannot shrink data further.
+    const RATIO: u64 = 1032;
     let mut file = BufReader::with_capacity(1 << 18, File::open(path)?);
-    Ok(if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
+    let length = Some(file.get_ref().metadata()?).filter(|file| file.is_file()).map_or(u64::MAX, |file| file.len());
+    Ok(match file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        true => (Box::new(MultiGzDecoder::new(file)), length.saturating_mul(RATIO)),
+        false => (Box::new(file), length),
+    })
 }
 
 fn cause(error: io::Error) -> String {
@@ -79,9 +86,12 @@ fn cause(error: io::Error) -> String {
     }
 }
 
-fn read(input: &mut dyn Read) -> Result<Volume> {
+fn read(input: &mut dyn Read, most_bytes: u64) -> Result<Volume> {
     let header = header(input)?;
     let grid = grid(&header)?;
+    if grid.count() as u64 > most_bytes {
+        return Err(cause(io::ErrorKind::UnexpectedEof.into()));
+    }
     let offset = header.vox_offset;
     // Some writers leave the offset at zero, and start the voxels as early as they can.
     if offset != 0.0 && (offset < 352.0 || offset.fract() != 0.0) {
