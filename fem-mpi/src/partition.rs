@@ -14,9 +14,10 @@ pub enum Partition {
     Stretches(Vec<usize>),
 }
 
-/// The ends of `parts` even stretches of `count` things.
+/// The ends of `parts` even stretches of `count` things. The last is a short one, since on a box it also has the nodes of
+/// the high face.
 fn even(count: usize, parts: usize) -> Vec<usize> {
-    (0..=parts).map(|part| part * count / parts).collect()
+    (0..=parts).map(|part| (part * count).div_ceil(parts)).collect()
 }
 
 /// The stretch that holds a thing.
