@@ -10,6 +10,8 @@ use fem_core::Point;
 use fem_core::vector::{add_scaled, dot, norm, sub, unit};
 use num_complex::Complex64;
 use rayon::prelude::*;
+use rustfft::algorithm::Radix4;
+use rustfft::{Fft, FftDirection};
 
 use super::Sheet;
 use crate::case::{Hologram, Plane, turn};
@@ -86,20 +88,20 @@ impl<'a> Scan<'a> {
     /// its slant, which is a convolution with `k^2 j1(kr) / (2 pi kr)`.
     fn velocities(&self, wavenumber: f64) -> Vec<Complex64> {
         let Plane { shape: [nx, ny], spacing: [dx, dy], ref values, .. } = *self.plane;
-        let weight = |i: usize, j: usize| {
-            let x = wavenumber * (i.abs_diff(nx - 1) as f64 * dx).hypot(j as f64 * dy);
+        // On a grid of twice the size, a circular convolution does not wrap around.
+        let [mx, my] = [nx, ny].map(|count| (2 * count).next_power_of_two());
+        let weight = |[i, j]: [usize; 2]| {
+            let x = wavenumber * (i.min(mx - i) as f64 * dx).hypot(j.min(my - j) as f64 * dy);
             let shape = if x < 1e-3 { 1.0 / 3.0 } else { (x.sin() - x * x.cos()) / x.powi(3) };
-            shape * wavenumber * wavenumber * self.pixel() / TAU
+            Complex64::from(shape * wavenumber * wavenumber * self.pixel() / TAU)
         };
-        let kernel: Vec<Vec<f64>> = (0..ny).map(|j| (0..2 * nx - 1).map(|i| weight(i, j)).collect()).collect();
-        let velocity = |index: usize| {
-            let in_row = |(j, row): (usize, &[Complex64])| {
-                let weights = &kernel[j.abs_diff(index / nx)][nx - 1 - index % nx..];
-                row.iter().zip(weights).map(|(value, weight)| value * weight).sum::<Complex64>()
-            };
-            values.chunks(nx).enumerate().map(in_row).sum()
+        let padded = |[i, j]: [usize; 2]| if i < nx && j < ny { values[j * nx + i] } else { Complex64::ZERO };
+        let spectrum = |value: &dyn Fn([usize; 2]) -> Complex64| {
+            transform((0..mx * my).map(|q| value([q % mx, q / mx])).collect(), [mx, my], FftDirection::Forward)
         };
-        (0..values.len()).into_par_iter().map(velocity).collect()
+        let product = spectrum(&weight).into_iter().zip(spectrum(&padded)).map(|(a, b)| a * b / (mx * my) as f64);
+        let all = transform(product.collect(), [mx, my], FftDirection::Inverse);
+        all.chunks(mx).take(ny).flat_map(|row| &row[..nx]).copied().collect()
     }
 
     /// The area of a plane wave of 1 Pa that carries the same power.
@@ -137,6 +139,14 @@ impl<'a> Scan<'a> {
         let pairs = refined(values).into_iter().zip(refined(&self.velocities(TAU / wavelength)));
         Ok(pairs.enumerate().map(column).collect())
     }
+}
+
+/// The discrete Fourier transform of a plane, whose sides are powers of two and whose first axis runs fastest.
+fn transform(values: Vec<Complex64>, shape: [usize; 2], direction: FftDirection) -> Vec<Complex64> {
+    shape.into_iter().fold(values, |mut values, length| {
+        Radix4::new(length, direction).process(&mut values);
+        (0..length).flat_map(|i| values[i..].iter().step_by(length)).copied().collect()
+    })
 }
 
 /// Interpolates rows of a given length at some positions along them, by Whittaker's sum, and transposes the result.
