@@ -78,7 +78,13 @@ impl Lagrange {
     /// The value and the derivative of polynomial `i` at `x`.
     #[inline]
     pub fn evaluate(&self, i: usize, x: f64) -> (f64, f64) {
-        let others = self.nodes[..i].iter().chain(&self.nodes[i + 1..]);
+        self.evaluate_of(self.nodes.len(), i, x)
+    }
+
+    /// The same for a caller that knows the `count` of the nodes, so that the loop can be unrolled.
+    #[inline(always)]
+    pub(crate) fn evaluate_of(&self, count: usize, i: usize, x: f64) -> (f64, f64) {
+        let others = (0..count).filter(|&j| j != i).map(|j| self.nodes[j]);
         others.fold((self.scales[i], 0.0), |(value, slope), node| (value * (x - node), slope * (x - node) + value))
     }
 

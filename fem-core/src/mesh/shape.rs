@@ -42,19 +42,28 @@ impl Mesh {
 
     /// The position of the reference point `xi` of a cell, and the Jacobian there.
     pub fn map(&self, cell: usize, xi: Point) -> (Point, Jacobian) {
-        let (n, points) = (self.order() + 1, self.cell_points(cell));
-        let mut shapes = [[(0.0, 0.0); MAX_ORDER + 1]; 3];
+        match self.order() {
+            1 => self.map_of::<2>(2, cell, xi),
+            2 => self.map_of::<3>(3, cell, xi),
+            order => self.map_of::<{ MAX_ORDER + 1 }>(order + 1, cell, xi),
+        }
+    }
+
+    /// For `n` points along an edge, with room for `ROOM`.
+    #[inline(always)]
+    fn map_of<const ROOM: usize>(&self, n: usize, cell: usize, xi: Point) -> (Point, Jacobian) {
+        let (points, mut shapes) = (&self.cell_points(cell)[..n * n * n], [[(0.0, 0.0); ROOM]; 3]);
         for (shape, x) in shapes.iter_mut().zip(xi) {
-            (0..n).for_each(|i| shape[i] = self.shape.evaluate(i, x));
+            (0..n).for_each(|i| shape[i] = self.shape.evaluate_of(n, i, x));
         }
         // Sums are taken relative to one corner, so that a small cell far from the origin loses no digits.
         let (mut position, mut axes) = (points[0], [[0.0; 3]; 3]);
-        for (plane, (z, dz)) in points.chunks_exact(n * n).zip(shapes[2]) {
-            for (line, (y, dy)) in plane.chunks_exact(n).zip(shapes[1]) {
-                let (mut value, mut slope) = ([0.0; 3], [0.0; 3]);
-                for (&point, (x, dx)) in line.iter().zip(shapes[0]) {
-                    value = add_scaled(value, x, sub(point, points[0]));
-                    slope = add_scaled(slope, dx, sub(point, points[0]));
+        for k in 0..n {
+            for j in 0..n {
+                let ((y, dy), (z, dz), mut value, mut slope) = (shapes[1][j], shapes[2][k], [0.0; 3], [0.0; 3]);
+                for i in 0..n {
+                    let ((x, dx), offset) = (shapes[0][i], sub(points[(k * n + j) * n + i], points[0]));
+                    (value, slope) = (add_scaled(value, x, offset), add_scaled(slope, dx, offset));
                 }
                 position = add_scaled(position, y * z, value);
                 axes = [
@@ -158,9 +167,21 @@ impl Mesh {
 
     /// The lowest and highest corner of a box that holds a cell.
     pub fn cell_bounds(&self, cell: usize) -> [Point; 2] {
-        let [low, high] = bounds(self.cell_points(cell).iter().copied());
-        // A curved cell bulges between its points.
-        let margin = norm(sub(high, low)) * if self.order() == 1 { 1e-5 } else { 0.1 };
+        let points = self.cell_points(cell);
+        // A curved cell bulges between its points, but stays among its Bezier points. Those of a quadratic one are cheap,
+        // and leave only the margin for points just beside it.
+        let ([low, high], share) = match <[Point; 27]>::try_from(points) {
+            Ok(mut net) => {
+                for stride in [1, 3, 9] {
+                    for q in (0..27).filter(|q| q / stride % 3 == 1) {
+                        net[q] = from_fn(|d| 2.0 * net[q][d] - (net[q - stride][d] + net[q + stride][d]) / 2.0);
+                    }
+                }
+                (bounds(net), 0.025)
+            }
+            Err(_) => (bounds(points.iter().copied()), if self.order() == 1 { 1e-5 } else { 0.1 }),
+        };
+        let margin = share * norm(sub(high, low));
         [low.map(|x| x - margin), high.map(|x| x + margin)]
     }
 }
