@@ -6,7 +6,9 @@
 use std::io::{self, Write};
 
 use bytemuck::cast_slice;
-use fem_core::Point;
+use fem_core::basis::{Lagrange, contract};
+use fem_core::vector::unravel;
+use fem_core::{Point, Space};
 use rayon::prelude::*;
 
 use crate::arrays::NodeOrder;
@@ -115,6 +117,39 @@ pub fn write_lagrange(
         &piece,
         &[("PointData", arrays), ("Points", &geometry), ("Cells", &topology)],
     )
+}
+
+/// Writes a `.vtu` file of fields on a space. Each has a name, and the nodal values of one component or more. ParaView
+/// takes three as a vector.
+pub fn write_space(out: impl Write, space: &Space, fields: &[(&str, &[Vec<f64>])]) -> io::Result<()> {
+    for (name, components) in fields {
+        let fits = !components.is_empty() && components.iter().all(|values| values.len() == space.nodes());
+        require(fits, || format!("the field {name:?} needs components of {} values each", space.nodes()))?;
+    }
+    // Each node gives its number to the point that takes its place in an evenly spaced lattice.
+    let (size, even) = (space.basis().size(), Lagrange::equispaced(space.degree()));
+    let (shapes, mut connectivity, mut nodes) = (space.basis().lagrange.values(even.nodes()), Vec::new(), Vec::new());
+    let mut points = vec![[0.0; 3]; space.nodes()];
+    let mut values: Vec<Vec<f64>> = fields.iter().map(|field| vec![0.0; field.1.len() * space.nodes()]).collect();
+    for cell in 0..space.cells() {
+        space.cell_nodes(cell, &mut nodes);
+        connectivity.extend(&nodes);
+        for (q, &node) in nodes.iter().enumerate() {
+            points[node as usize] = space.map(cell, unravel(q, [size; 3]).map(|i| even.nodes()[i])).0;
+        }
+        for ((_, components), values) in fields.iter().zip(&mut values) {
+            for (c, component) in components.iter().enumerate() {
+                let moved = contract([&shapes; 3], [size; 3], &space.cell_values(cell, component));
+                nodes.iter().zip(moved).for_each(|(&node, value)| values[node as usize * components.len() + c] = value);
+            }
+        }
+    }
+    let arrays = fields.iter().zip(&values).map(|((name, components), values)| Array {
+        components: components.len(),
+        count: space.nodes(),
+        ..Array::new(name, values)
+    });
+    write_lagrange(out, space.degree(), &points, &connectivity, &arrays.collect::<Vec<_>>())
 }
 
 /// Writes a `.pvtu` file: the `.vtu` files that are its pieces, as seen from its own folder. Of the arrays, which all

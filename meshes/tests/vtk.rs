@@ -10,7 +10,7 @@ use std::path::Path;
 use common::{assert_close, python};
 use fem_core::Point;
 use fem_core::vector::{norm, ravel, sub, unravel};
-use meshes::vtk::{Array, write_image, write_lagrange};
+use meshes::vtk::{Array, write_image, write_lagrange, write_space};
 use serde_json::{Value, from_value, json};
 
 /// What `probe_vtk.py` finds at some points of a file.
@@ -74,6 +74,20 @@ fn lagrange_cells_hold_their_polynomials_between_the_nodes() {
         let reference: Vec<f64> = from_value(found["reference"].clone()).unwrap();
         assert_eq!([3 * nodes.len(), reference.len()], [3 * each; 2]);
         assert!(nodes.iter().zip(reference.as_chunks().0).all(|(&node, &xi)| norm(sub(node, xi)) < 1e-14));
+    }
+}
+
+#[test]
+fn the_fields_of_a_space_hold_between_its_nodes() {
+    let mesh = meshes::generate::brick([0.0; 3], [2.0, 1.0, 1.0], [2, 1, 2]).unwrap();
+    let space = fem_core::Space::on_mesh(meshes::generate::shuffled(&mesh, 1), 4).unwrap();
+    let field = |point: Point| linear(point) + point.iter().product::<f64>().powi(4);
+    let values = [space.positions().into_iter().map(field).collect()];
+    assert!(write_space(Vec::new(), &space, &[("p", &[vec![0.0; 3]])]).is_err());
+    let targets = [[0.13, 0.92, 0.4], [1.7, 0.55, 0.83]];
+    let Some(found) = probe("a.vtu", &targets, |file| write_space(file, &space, &[("p", &values)])) else { return };
+    for (i, &target) in targets.iter().enumerate() {
+        assert_close(found["arrays"]["p"]["values"][i].as_f64().unwrap(), field(target), 1e-10);
     }
 }
 

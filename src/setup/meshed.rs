@@ -40,8 +40,7 @@ pub struct Meshed<'a> {
 pub fn find_group<'m>(mesh: &'m Mesh, dimension: usize, name: &str) -> std::result::Result<&'m Group, String> {
     let (kind, groups) =
         (["surface", "volume"][dimension - 2], || mesh.groups().iter().filter(|group| group.dimension == dimension));
-    let label = |group: &Group| if group.name.is_empty() { group.tag.to_string() } else { group.name.clone() };
-    match groups().find(|group| group.name == name).or_else(|| groups().find(|group| group.tag.to_string() == name)) {
+    match mesh.group(dimension, name).ok() {
         Some(group) if group.cells.is_empty() && group.faces.is_empty() => {
             Err(format!("the mesh's {kind} `{name}` is empty"))
         }
@@ -49,7 +48,7 @@ pub fn find_group<'m>(mesh: &'m Mesh, dimension: usize, name: &str) -> std::resu
         None if groups().next().is_none() => {
             Err(format!("the mesh has no {kind} `{name}`: it has no physical {kind}s at all"))
         }
-        None => Err(format!("the mesh has no {kind} `{name}`; {}", suggest(name, groups().map(label)))),
+        None => Err(format!("the mesh has no {kind} `{name}`; {}", suggest(name, groups().map(Group::label)))),
     }
 }
 

@@ -54,6 +54,13 @@ pub struct Group {
     pub faces: Vec<Face>,
 }
 
+impl Group {
+    /// Its name, or its tag if it has none.
+    pub fn label(&self) -> String {
+        if self.name.is_empty() { self.tag.to_string() } else { self.name.clone() }
+    }
+}
+
 /// Hexahedra that meet face to face, none of them tangled or inside out.
 #[derive(Clone, Debug)]
 pub struct Mesh {
@@ -149,6 +156,16 @@ impl Mesh {
     /// The named sets of cells and faces.
     pub fn groups(&self) -> &[Group] {
         &self.groups
+    }
+
+    /// The surface (`dimension` 2) or volume (3) with a name, or else with a tag that is written so.
+    pub fn group(&self, dimension: usize, name: &str) -> Result<&Group> {
+        let groups = || self.groups.iter().filter(|group| group.dimension == dimension);
+        let found = groups().find(|group| group.name == name);
+        found.or_else(|| groups().find(|group| group.tag.to_string() == name)).ok_or_else(|| {
+            let known: Vec<String> = groups().map(Group::label).collect();
+            Error::Invalid(format!("the mesh has no group {name:?} of dimension {dimension}, only {known:?}"))
+        })
     }
 
     /// The lowest and highest corner of the box around the cells' points.

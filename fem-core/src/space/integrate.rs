@@ -175,6 +175,17 @@ impl Space {
         contract([&x, &y, &z], [self.basis.size(); 3], &self.cell_values(location.cell, values))[0]
     }
 
+    /// Its gradient there, within the location's cell.
+    pub fn gradient(&self, Location { cell, xi }: Location, values: &[f64]) -> Point {
+        let (shapes, local, jacobian) = (self.shapes(xi), self.cell_values(cell, values), self.map(cell, xi).1);
+        (0..3).fold([0.0; 3], |sum, axis| {
+            let slopes = self.basis.lagrange.derivatives(&[xi[axis]]);
+            let matrices = from_fn(|d| if d == axis { &*slopes } else { &*shapes[d] });
+            let slope = contract(matrices, [self.basis.size(); 3], &local)[0];
+            add_scaled(sum, slope / jacobian.determinant(), jacobian.cofactors()[axis])
+        })
+    }
+
     /// How far the field with the given nodal values is from a function, which returns its value and gradient.
     /// The integrals use Gauss points, not the nodes.
     pub fn errors(&self, values: &[f64], exact: impl Fn(Point) -> (f64, Point) + Sync) -> Errors {
