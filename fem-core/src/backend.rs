@@ -23,6 +23,11 @@ impl Precision {
         if self == Self::F32 { 4 } else { 8 }
     }
 
+    /// The largest finite value.
+    pub fn largest(self) -> f64 {
+        if self == Self::F32 { f32::MAX.into() } else { f64::MAX }
+    }
+
     /// The gap between 1 and the next value.
     pub fn epsilon(self) -> f64 {
         if self == Self::F32 { f32::EPSILON.into() } else { f64::EPSILON }

@@ -116,6 +116,7 @@ impl LinearMap {
 
     /// Sets it up on a device, for buffers of one precision.
     pub fn load(&self, device: &dyn Device, precision: Precision) -> Result<LoadedMap> {
+        check_range(&self.operator, if let Kind::Mass = self.kind { 3 } else { 1 }, precision)?;
         let mut backend = device.load(self.operator.clone(), precision)?;
         let [output, input] = [backend.zeros(self.shape()[0])?, backend.nodal()?];
         let steps = match &self.kind {
@@ -139,6 +140,22 @@ impl LinearMap {
         };
         backend.ready()?;
         Ok(LoadedMap { map: self.clone(), backend, precision, input, output, steps, diagonal: None })
+    }
+}
+
+/// Checks that `precision` holds a matrix whose entries are of the order of the operator's coefficient, times a `power`
+/// of the cells' size. The shape of the cells and their basis may take up a factor of `ROOM`.
+pub(crate) fn check_range(operator: &Operator, power: i32, precision: Precision) -> Result<()> {
+    const ROOM: f64 = 1e5;
+    let (space, largest) = (operator.space(), precision.largest() / ROOM);
+    let scale = space.map(0, [0.5; 3]).1.determinant().cbrt().powi(power);
+    match (0..space.cells()).map(|cell| operator.diffusion(cell)).find(|b| (b * scale).max(1.0 / (b * scale)) > largest)
+    {
+        Some(b) => Err(Error::Invalid(format!(
+            "coefficient: {b:e} gives entries of about {:.0e}, which are beyond the range of {precision:?}",
+            b * scale
+        ))),
+        None => Ok(()),
     }
 }
 

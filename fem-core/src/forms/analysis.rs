@@ -30,6 +30,12 @@ pub fn jacobian(form: &Function, inputs: Inputs) -> Function {
     })
 }
 
+/// Whether a Jacobian sees only a component's gradient, and tests only that in the component's own equation.
+pub fn ignores_level(jacobian: &Function, inputs: Inputs, component: usize) -> bool {
+    let value = Local::Value(inputs.direction().start + component);
+    jacobian.is_zero(jacobian.results()[4 * component]) && jacobian.locals().all(|(_, local)| local != value)
+}
+
 /// The integrand of a Jacobian's diagonal.
 ///
 /// At its own node a basis function is 1 and has a gradient. At the other nodes of a line through that one it is 0,

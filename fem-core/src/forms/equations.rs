@@ -54,6 +54,8 @@ pub struct Equations {
     /// An entry for each coefficient, which holds its value if it is uniform.
     pub parameters: Vec<f64>,
     pub integrands: Vec<Integrand>,
+    /// For each component, whether any constant may be added to it.
+    pub floats: Vec<bool>,
     inputs: Inputs,
     /// The field of each input. Those that have none hold the state's, and are not read.
     fields: Vec<Field>,
@@ -121,7 +123,22 @@ impl Equations {
             }
         };
         let (parameters, linear) = (vec![0.0; coefficients.len()], !analysis::reads(&jacobian, inputs.state()));
-        Ok(Self { work, state, parameters, integrands, inputs, fields, position, parts, boundary, sweep, linear })
+        let is_tied = |c: usize| work.held[c] || boundary.robin.iter().any(|(pair, _)| pair.contains(&c));
+        let floats = (0..inputs.0).map(|c| !is_tied(c) && analysis::ignores_level(&jacobian, inputs, c)).collect();
+        Ok(Self {
+            work,
+            state,
+            parameters,
+            integrands,
+            floats,
+            inputs,
+            fields,
+            position,
+            parts,
+            boundary,
+            sweep,
+            linear,
+        })
     }
 
     pub fn coefficients_changed(&mut self) {

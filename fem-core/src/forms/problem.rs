@@ -19,24 +19,27 @@ pub enum Values {
 }
 
 impl Values {
-    /// Checks that they are finite and fit the space.
-    pub(super) fn check(&self, index: usize, space: &Space) -> Result<()> {
+    /// Checks that they fit the space and the precision.
+    pub(super) fn check(&self, index: usize, space: &Space, precision: Precision) -> Result<()> {
         let name = format!("coefficient {index}");
         match self {
-            Self::Uniform(value) => check(&name, &[*value], 1),
-            Self::Cells(values) => check(&name, values, space.cells()),
-            Self::Nodes(values) => check(&name, values, space.nodes()),
+            Self::Uniform(value) => check(&name, &[*value], 1, precision),
+            Self::Cells(values) => check(&name, values, space.cells(), precision),
+            Self::Nodes(values) => check(&name, values, space.nodes(), precision),
         }
     }
 }
 
-/// Checks that there are `length` values, all finite.
-pub(super) fn check(name: &str, values: &[f64], length: usize) -> Result<()> {
-    match values.iter().position(|value| !value.is_finite()) {
+/// Checks that there are `length` values, all finite in a precision.
+pub(super) fn check(name: &str, values: &[f64], length: usize, precision: Precision) -> Result<()> {
+    match values.iter().position(|value| value.is_nan() || value.abs() > precision.largest()) {
         _ if values.len() != length => {
             Err(Error::Invalid(format!("{name} needs {length} values, not {}", values.len())))
         }
-        Some(index) => Err(Error::Invalid(format!("{name} must be finite, but value {index} is {}", values[index]))),
+        Some(index) => Err(Error::Invalid(format!(
+            "{name} must be finite in {precision:?}, but value {index} is {:e}",
+            values[index]
+        ))),
         None => Ok(()),
     }
 }
@@ -81,7 +84,7 @@ impl Problem {
 
     /// Sets what [`super::At::coefficient`] gives for this `index`.
     pub fn coefficient(&mut self, index: usize, values: Values) -> Result<&mut Self> {
-        values.check(index, &self.space)?;
+        values.check(index, &self.space, Precision::F64)?;
         self.coefficients.insert(index, values);
         Ok(self)
     }
@@ -125,7 +128,7 @@ impl Problem {
     /// Adds to a component's right-hand side, at each node, the integral of a source against the node's basis function.
     pub fn loads(&mut self, component: usize, loads: &[f64]) -> Result<&mut Self> {
         self.check_component(component)?;
-        check("`loads`", loads, self.space.nodes())?;
+        check("`loads`", loads, self.space.nodes(), Precision::F64)?;
         self.loads[component].extend((0..).zip(loads.iter().copied()).filter(|entry| entry.1 != 0.0));
         Ok(self)
     }
@@ -136,6 +139,18 @@ impl Problem {
             return Err(Error::Invalid("a problem needs a whole space, not one rank's part of it".into()));
         }
         Solver::new(self, device, precision)
+    }
+
+    /// Checks that a precision holds the data of the conditions.
+    pub(super) fn check_range(&self, precision: Precision) -> Result<()> {
+        let fixed = self.fixed.iter().map(|entries| ("a prescribed value", entries));
+        let loads = self.loads.iter().map(|entries| ("a node's flux or load", entries));
+        for (name, entries) in fixed.chain(loads).chain(self.robin.values().map(|entries| ("a Robin term", entries))) {
+            if let Some((_, value)) = entries.iter().find(|entry| entry.1.abs() > precision.largest()) {
+                return Err(Error::Invalid(format!("{name} must be finite in {precision:?}, but is {value:e}")));
+            }
+        }
+        Ok(())
     }
 
     fn check_component(&self, component: usize) -> Result<()> {
@@ -154,6 +169,9 @@ impl Problem {
         value: &dyn Fn(&FaceNode) -> f64,
     ) -> Result<Entries> {
         components.iter().try_for_each(|&component| self.check_component(component))?;
+        if faces.is_empty() {
+            return Err(Error::Invalid("`faces` is empty, as those of a volume group are".into()));
+        }
         if let Some(face) = faces.iter().find(|face| face.cell as usize >= self.space.cells() || face.side > 5) {
             return Err(Error::Invalid(format!(
                 "`faces` has side {} of cell {}, which is not in the space",

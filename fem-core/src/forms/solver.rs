@@ -8,8 +8,9 @@ use rayon::prelude::*;
 use super::equations::{Boundary, Equations};
 use super::problem::{Entries, check};
 use super::{Form, Integrand, Problem, Values, analysis};
+use crate::borrowed::check_range;
 use crate::pass::{Coefficient, Function, Local};
-use crate::solve::{Report, Settings, System, Vector, Workspace, newton};
+use crate::solve::{Levelled, Report, Settings, System, Vector, Workspace, newton};
 use crate::space::Layout;
 use crate::{CellValues, Device, Error, Field, Operator, Precision, Result, Space};
 
@@ -17,6 +18,7 @@ use crate::{CellValues, Device, Error, Field, Operator, Precision, Result, Space
 pub struct Solver {
     equations: Equations,
     numbering: Numbering,
+    precision: Precision,
     /// The index of each coefficient, and the field that holds it unless it is uniform.
     coefficients: Vec<(usize, Held)>,
 }
@@ -104,6 +106,7 @@ fn bind(problem: &Problem) -> Result<Function> {
 
 impl Solver {
     pub(super) fn new(problem: &Problem, device: &dyn Device, precision: Precision) -> Result<Self> {
+        problem.check_range(precision)?;
         let (form, inputs) = (bind(problem)?, problem.form.inputs);
         let uniform = |values: &Values| if let Values::Uniform(value) = values { *value } else { 0.0 };
         let parameters: Vec<f64> = problem.coefficients.values().map(uniform).collect();
@@ -112,7 +115,7 @@ impl Solver {
         let diffusion = analysis::is_laplacian(&form, inputs).then_some(first.unwrap_or(1.0));
         let numbering = Numbering::new(problem.space.clone(), diffusion.is_none())?;
         let operator = match &problem.operator {
-            Some(operator) => operator.clone(),
+            Some(operator) => check_range(operator, 1, precision).map(|()| operator.clone())?,
             None => {
                 Arc::new(Operator::stiffness(numbering.inner.clone(), CellValues::Uniform(diffusion.unwrap_or(1.0)))?)
             }
@@ -136,7 +139,7 @@ impl Solver {
         let constraints = problem.fixed.iter().map(|fixed| numbering.constraints(fixed)).collect();
         let work = Workspace::new(backend, precision, constraints);
         let equations = Equations::new(work, &form, fields.collect(), boundary, diffusion)?;
-        let mut solver = Self { equations, numbering, coefficients };
+        let mut solver = Self { equations, numbering, precision, coefficients };
         problem.coefficients.iter().try_for_each(|(&index, values)| solver.set_coefficient(index, values))?;
         Ok(solver)
     }
@@ -144,8 +147,11 @@ impl Solver {
     /// Moves the state to a solution, from where it is: by one Krylov solve if the form is linear, and otherwise by
     /// Newton's method. If that fails, the state is the last one that was reached.
     pub fn solve(&mut self, settings: &Settings) -> Result<Report> {
-        let state = self.state();
-        newton(&mut self.equations, &state, settings)
+        let (state, floats) = (self.state(), self.equations.floats.clone());
+        match floats.contains(&true) {
+            true => newton(&mut Levelled::new(&mut self.equations, &state, &floats)?, &state, settings),
+            false => newton(&mut self.equations, &state, settings),
+        }
     }
 
     /// The state's value at each node, for each component.
@@ -158,7 +164,7 @@ impl Solver {
         let Some(rank) = self.coefficients.iter().position(|known| known.0 == index) else {
             return Err(Error::Invalid(format!("the problem was not given a coefficient {index}")));
         };
-        values.check(index, &self.numbering.outer)?;
+        values.check(index, &self.numbering.outer, self.precision)?;
         self.equations.coefficients_changed();
         match (self.coefficients[rank].1, values, Integrand::cells(&self.numbering.inner)) {
             (Held::Parameter, Values::Uniform(value), _) => self.equations.parameters[rank] = *value,
@@ -192,9 +198,9 @@ impl Solver {
         if values.len() != vector.0.len() {
             return Err(Error::Invalid(format!("`values` needs {} components, not {}", vector.0.len(), values.len())));
         }
-        values
-            .iter()
-            .try_for_each(|values| check("each component of `values`", values, self.numbering.outer.nodes()))?;
+        values.iter().try_for_each(|values| {
+            check("each component of `values`", values, self.numbering.outer.nodes(), self.precision)
+        })?;
         if *vector == self.equations.state {
             self.equations.state_changed();
         }

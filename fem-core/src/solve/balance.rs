@@ -65,7 +65,7 @@ impl Balance {
 /// The size of the terms that noise of size 1 in the component `driver` makes in each equation.
 fn gains(system: &mut dyn System, inverse: &Inverse, diagonal: &Vector, driver: usize) -> Result<Vec<f64>> {
     // `Inverse::sizes` takes the first.
-    let ([_, alone, product], noise) = (system.work().vectors("krylov")?, system.work().noise()?);
+    let ([_, alone, product], noise) = (system.work().vectors("krylov")?, system.work().noise(0)?);
     let factors: Vec<f64> = (0..alone.0.len()).map(|c| f64::from(c == driver)).collect();
     system.work().apart("pick", [&noise, &alone], &factors, &|c, node, [noise, to]| {
         node.pass.store(to, node.pass.parameter(c) * node.masked(noise));

@@ -1,4 +1,4 @@
-//! CG and GMRES, for `J x = b`. A residual `r` is measured by `|S r|`, with the preconditioner's scales, and `|S b| = 1`.
+//! CG, GMRES and the choice of a method, for `J x = b`. A residual `r` is measured by `|S r|`, with the preconditioner's scales, and `|S b| = 1`.
 
 use super::precondition::Inverse;
 use super::workspace::Node;
@@ -7,6 +7,8 @@ use crate::{Error, Reduction, Result};
 
 /// That of [`Method::Auto`].
 const RESTART: usize = 50;
+/// It leaves GMRES for IDR once the rate so far foretells more iterations than these.
+const PATIENCE: f64 = 500.0;
 
 /// Linear solves with the Jacobian at one state.
 pub struct Krylov<'s> {
@@ -14,36 +16,48 @@ pub struct Krylov<'s> {
     pub inverse: &'s Inverse,
     /// For the norm of the residual.
     pub tolerance: f64,
-    /// The fall of the residual over the whole of Newton's method.
-    pub accuracy: f64,
     pub max_iterations: usize,
     /// Counts those of every attempt.
     pub iterations: &'s mut usize,
 }
 
 impl Krylov<'_> {
-    /// Sets `x`, and returns the norm of the residual that its recurrence leaves. If the `method` is still to be chosen
-    /// and CG will not do, it becomes GMRES.
-    pub fn solve(&mut self, method: &mut Method, b: &Vector, x: &Vector) -> Result<f64> {
-        match *method {
+    /// Sets `x`, and returns the norm of the residual that its recurrence leaves.
+    pub fn solve(&mut self, method: Method, b: &Vector, x: &Vector) -> Result<f64> {
+        match method {
             Method::Cg => self.cg(b, x),
-            Method::Gmres { restart } => self.gmres(restart, b, x),
+            Method::Idr => self.idr(b, x),
+            Method::Gmres { restart } => self.gmres(restart, f64::INFINITY, b, x),
             Method::Auto => {
                 if self.inverse.positive && self.is_symmetric()? {
+                    let last = self.iterations.saturating_add(self.max_iterations);
                     match self.cg(b, x) {
-                        Err(Error::Unconverged(_)) => {}
+                        // Where CG is only slow, no other method is faster.
+                        Err(Error::Unconverged(_)) if *self.iterations < last => {}
                         result => return result,
                     }
                 }
-                *method = Method::Gmres { restart: RESTART };
-                self.gmres(RESTART, b, x)
+                match self.gmres(RESTART, PATIENCE, b, x) {
+                    Err(Error::Unconverged(_)) => {}
+                    result => return result,
+                }
+                match self.idr(b, x) {
+                    Err(Error::Unconverged(_)) => self.gmres(RESTART, f64::INFINITY, b, x),
+                    result => result,
+                }
             }
         }
     }
 
+    /// Sets `to` to `S J from`.
+    pub(super) fn product(&mut self, from: &Vector, to: &Vector) -> Result<()> {
+        self.system.apply(from, to)?;
+        self.system.work().multiply(&self.inverse.scales, to, to)
+    }
+
     /// Whether `y . J x` is `x . J y`, for noise `x` and `y = W J x`.
     fn is_symmetric(&mut self) -> Result<bool> {
-        let ([x, y, product], noise) = (self.system.work().vectors("krylov")?, self.system.work().noise()?);
+        let ([x, y, product], noise) = (self.system.work().vectors("krylov")?, self.system.work().noise(0)?);
         self.system.work().scale(1.0, &noise, &x)?;
         self.system.apply(&x, &product)?;
         let forwards = self.inverse.weigh(self.system, &product, &y)?;
@@ -52,19 +66,12 @@ impl Krylov<'_> {
         Ok((forwards - backwards).abs() <= 100.0 * self.system.work().epsilon * forwards)
     }
 
-    /// Lowers the tolerance if a `contrast` could hide an error. A stiff island that floats at the wrong level in a soft
-    /// material leaves a residual of about one over the diagonal's contrast in GMRES, and over its root in CG.
-    fn resolve(&mut self, contrast: f64) {
-        if 0.1 / contrast < self.accuracy {
-            self.tolerance = self.tolerance.min(0.1 / contrast);
-        }
-    }
-
     /// Whether the residual is small enough after `done` iterations. It is an error if it never will be.
-    fn is_done(&self, name: &str, norm: f64, done: usize) -> Result<bool> {
+    pub(super) fn is_done(&mut self, name: &str, norm: f64, done: usize) -> Result<bool> {
         let fault = match norm {
             _ if norm <= self.tolerance => return Ok(true),
-            _ if !norm.is_finite() => {
+            // Beyond this the recurrences have lost every digit of the right-hand side.
+            _ if norm.is_nan() || norm * self.system.work().epsilon > self.inverse.contrast => {
                 format!("{name} broke down after {done} iterations: the Jacobian is singular or not finite")
             }
             _ if done < self.max_iterations => return Ok(false),
@@ -73,11 +80,14 @@ impl Krylov<'_> {
                 self.tolerance
             ),
         };
-        Err(Error::Unconverged(fault))
+        let contrast = self.inverse.contrast;
+        Err(Error::Unconverged(match contrast * self.system.work().epsilon > 1e-4 {
+            true => format!("{fault}. A contrast of {contrast:.0e} may be too much for this precision"),
+            false => fault,
+        }))
     }
 
     fn cg(&mut self, b: &Vector, x: &Vector) -> Result<f64> {
-        self.resolve(self.inverse.contrast.sqrt());
         // `q` is the product with `p`, and then the preconditioned residual.
         let [r, p, q] = self.system.work().vectors("krylov")?;
         self.system.work().clear(x)?;
@@ -87,7 +97,9 @@ impl Krylov<'_> {
             self.system.apply(&p, &q)?;
             let curvature = self.system.work().dot(&p, &q)?;
             if curvature <= 0.0 || rz <= 0.0 {
-                return Err(Error::Unconverged("CG needs a Jacobian that is positive definite: use GMRES".into()));
+                return Err(Error::Unconverged(
+                    "CG needs a Jacobian that is positive definite: use IDR or GMRES".into(),
+                ));
             }
             let vectors = [x, &r, &p, &q, &self.inverse.scales];
             let squares = self.system.work().each(
@@ -114,7 +126,7 @@ impl Krylov<'_> {
     }
 
     /// Sets `z` to the preconditioner's product with `v / S`, which is left in `room`.
-    fn precondition(&mut self, v: &Vector, room: &Vector, z: &Vector) -> Result<()> {
+    pub(super) fn precondition(&mut self, v: &Vector, room: &Vector, z: &Vector) -> Result<()> {
         self.system.work().each(
             "unscale",
             [v, &self.inverse.scales, room],
@@ -126,9 +138,9 @@ impl Krylov<'_> {
         self.inverse.apply(self.system, room, z).map(drop)
     }
 
-    /// On the equations times `S`, and preconditioned from the right, so that it minimises what is measured.
-    fn gmres(&mut self, restart: usize, b: &Vector, x: &Vector) -> Result<f64> {
-        self.resolve(self.inverse.contrast);
+    /// On the equations times `S`, and preconditioned from the right, so that it minimises what is measured. It gives up
+    /// at a restart if it is on course for more iterations than its `patience`.
+    fn gmres(&mut self, restart: usize, patience: f64, b: &Vector, x: &Vector) -> Result<f64> {
         // `x` is `sum`, preconditioned.
         let [sum, w, z] = self.system.work().vectors("krylov")?;
         let mut basis = vec![self.system.work().indexed("basis", 0)?];
@@ -142,8 +154,7 @@ impl Krylov<'_> {
             let spent = norm * self.system.work().epsilon.powf(0.7);
             while basis.len() <= restart && !converged && norm > spent {
                 self.precondition(&basis[basis.len() - 1], &w, &z)?;
-                self.system.apply(&z, &w)?;
-                self.system.work().multiply(&self.inverse.scales, &w, &w)?;
+                self.product(&z, &w)?;
                 let column = self.orthogonalise(&basis, &w)?;
                 let (length, next) = (column[basis.len()], self.system.work().indexed("basis", basis.len())?);
                 self.system.work().scale(if length > 0.0 { 1.0 / length } else { 0.0 }, &w, &next)?;
@@ -166,6 +177,9 @@ impl Krylov<'_> {
             }
             if converged {
                 return self.precondition(&sum, &w, x).map(|()| norm);
+            }
+            if norm.powf(patience / done as f64) > self.tolerance && patience.is_finite() {
+                return Err(Error::Unconverged("GMRES is slow".into()));
             }
             let length = self.system.work().dot(&w, &w)?.sqrt();
             self.system.work().scale(1.0 / length, &w, &basis[0])?;

@@ -1,14 +1,18 @@
-//! Matrix-free solvers: CG and GMRES, inside Newton's method. [`crate::forms::Solver::solve`] runs them.
+//! Matrix-free solvers: CG, IDR and GMRES, inside Newton's method. [`crate::forms::Solver::solve`] runs them.
 //!
 //! Vectors stay on the device, and only their scalar products come back. Nodes with a prescribed value are no unknowns:
 //! every step of a Krylov method is zero there.
 
 mod balance;
+mod idr;
+mod islands;
 mod krylov;
+mod level;
 mod newton;
 mod precondition;
 mod workspace;
 
+pub(crate) use level::Levelled;
 pub(crate) use newton::newton;
 pub use workspace::Vector;
 pub(crate) use workspace::Workspace;
@@ -18,10 +22,13 @@ use crate::{Error, Result};
 /// How a linear system is solved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
-    /// CG while the Jacobian proves symmetric and positive definite, and otherwise GMRES with a restart of 50.
+    /// CG while the Jacobian proves symmetric and positive definite, and otherwise GMRES with a restart of 50. Where
+    /// that is slow it tries IDR.
     Auto,
     /// Conjugate gradients, for a Jacobian that is symmetric and positive definite.
     Cg,
+    /// Induced dimension reduction, IDR(4), for any Jacobian. It keeps 15 vectors. Its residual does not fall steadily.
+    Idr,
     /// GMRES, for any Jacobian. It keeps a vector for each iteration, and starts again after `restart` of them.
     Gmres {
         /// At least 1.

@@ -4,7 +4,7 @@ use super::balance::Balance;
 use super::krylov::Krylov;
 use super::precondition::Inverse;
 use super::workspace::Node;
-use super::{Method, Report, Settings, System, Vector};
+use super::{Report, Settings, System, Vector, islands};
 use crate::{Error, Reduction, Result};
 
 /// How often a step may be halved.
@@ -27,10 +27,7 @@ struct Newton<'s> {
     norm: f64,
     /// Whether the state misses any prescribed values.
     lifts: bool,
-    /// The size of the last step, if it may be off by more than the residual shows.
-    doubt: f64,
     balance: Balance,
-    method: Method,
     report: Report,
 }
 
@@ -67,24 +64,9 @@ impl Goal {
 pub fn newton(system: &mut dyn System, state: &Vector, settings: &Settings) -> Result<Report> {
     settings.check()?;
     let [residual, diagonal, step, spare] = system.work().vectors("newton")?;
-    let (method, report) = (settings.method, Report { residuals: Vec::new(), iterations: 0 });
+    let report = Report { residuals: Vec::new(), iterations: 0 };
     let (balance, norm, lifts) = (Balance::new(state.0.len(), looseness(settings, system.work().epsilon)), 0.0, false);
-    Newton {
-        system,
-        settings,
-        state,
-        residual,
-        diagonal,
-        step,
-        spare,
-        norm,
-        lifts,
-        doubt: 0.0,
-        balance,
-        method,
-        report,
-    }
-    .run()
+    Newton { system, settings, state, residual, diagonal, step, spare, norm, lifts, balance, report }.run()
 }
 
 /// The share of an earlier size under which a state counts as zero.
@@ -93,7 +75,7 @@ fn looseness(settings: &Settings, epsilon: f64) -> f64 {
 }
 
 /// `|S residual|`, in the units of the stiffest component.
-fn measure(system: &mut dyn System, inverse: &Inverse, residual: &Vector) -> Result<f64> {
+pub fn measure(system: &mut dyn System, inverse: &Inverse, residual: &Vector) -> Result<f64> {
     let [scaled] = system.work().vectors("krylov")?;
     system.work().multiply(&inverse.scales, residual, &scaled)?;
     Ok(system.work().norm(&scaled)? / inverse.unit)
@@ -123,7 +105,9 @@ impl Newton<'_> {
             if is_met && !linear && scale > loose * first && norm > (loose * scale).max(settings.absolute_tolerance) {
                 (goal, is_met) = (Goal::new(settings, epsilon, norm, rounding), false);
             }
-            is_met &= norm <= goal.wanted || self.doubt <= loose * scale.max(first);
+            // With islands, only a step shows whether the first state is a solution.
+            let islands = islands::tolerance(&inverse, loose, epsilon).filter(|_| norm > settings.absolute_tolerance);
+            is_met &= steps > 0 || islands.is_none();
             was_met |= is_met;
             self.balance.observe(self.system, &inverse, [&self.diagonal, &self.spare, &self.residual])?;
             if was_met
@@ -136,7 +120,7 @@ impl Newton<'_> {
             }
             self.report.residuals.push(norm);
             if is_met {
-                return Ok(self.report);
+                return self.finish(&inverse);
             }
             let progress = format!("the residual went from {:.1e} to {norm:.1e}", self.report.residuals[0]);
             if steps >= settings.max_steps {
@@ -151,7 +135,7 @@ impl Newton<'_> {
             } else {
                 forcing
             };
-            (left, before) = (self.find_step(&inverse, goal.wanted, forcing)?, Some(norm));
+            (left, before) = (self.find_step(&inverse, goal.wanted, forcing, islands)?, Some(norm));
             let harmless = match lifts {
                 true if norm <= goal.wanted => f64::MAX,
                 true => GROWTH * self.report.residuals[0],
@@ -166,6 +150,18 @@ impl Newton<'_> {
                 inverse = self.linearise()?;
             }
         }
+    }
+
+    /// Ends a solve whose residual is small enough, unless rounding has lost the level of an island.
+    fn finish(self, inverse: &Inverse) -> Result<Report> {
+        let Self { system, settings, residual, step, mut report, .. } = self;
+        let (epsilon, max_iterations) = (system.work().epsilon, settings.max_iterations);
+        let loose = looseness(settings, epsilon);
+        if let Some(tolerance) = islands::tolerance(inverse, loose, epsilon) {
+            let mut krylov = Krylov { system, inverse, tolerance, max_iterations, iterations: &mut report.iterations };
+            islands::check(&mut krylov, settings.method, loose, [&residual, &step])?;
+        }
+        Ok(report)
     }
 
     /// The preconditioner at the state. The residual is measured anew by its scales.
@@ -198,41 +194,30 @@ impl Newton<'_> {
         self.lifts = gaps > 0.0;
         if self.lifts {
             self.system.apply(&gap, &effect)?;
-            self.system.work().each("add", [&self.residual, &effect], &[], &|Node { pass, .. }, [sum, term]| {
-                pass.store(sum, pass.load(sum) + pass.load(term));
-            })?;
+            self.system.work().combine([(1.0, &self.residual), (1.0, &effect)], &self.residual)?;
         }
         Ok(())
     }
 
     /// Sets the step, divided by `|S residual|`. The linear solve may leave the share `forcing` of the residual, or half
-    /// of what is `wanted`. Returns what it left.
-    fn find_step(&mut self, inverse: &Inverse, wanted: f64, forcing: f64) -> Result<f64> {
-        let Self { system, settings, residual, step, norm, method, report, .. } = self;
-        if *norm <= wanted {
+    /// of what is `wanted`, but no more than `islands` need. Returns what it left.
+    fn find_step(&mut self, inverse: &Inverse, wanted: f64, forcing: f64, islands: Option<f64>) -> Result<f64> {
+        let Self { system, settings, residual, step, norm, report, .. } = self;
+        if *norm <= wanted && islands.is_none() {
             return system.work().clear(step).map(|()| *norm);
         }
-        let (tolerance, max_iterations) = (forcing.max(0.5 * wanted / *norm).min(0.1), settings.max_iterations);
+        let tolerance = forcing.max(0.5 * wanted / *norm).min(islands.unwrap_or(0.1));
+        let (max_iterations, iterations) = (settings.max_iterations, &mut report.iterations);
         system.work().scale(-1.0 / (*norm * inverse.unit), residual, residual)?;
-        let (accuracy, iterations) = (settings.tolerance.max(system.work().epsilon), &mut report.iterations);
-        let mut krylov = Krylov { system: *system, inverse, tolerance, accuracy, max_iterations, iterations };
-        let left = *norm * krylov.solve(method, residual, step)?;
-        // GMRES misses the level of a stiff island by the rounding times the contrast. Only a further step shows that.
-        self.doubt = 0.0;
-        if matches!(method, Method::Gmres { .. }) && inverse.contrast > system.work().epsilon.powf(-0.5) {
-            system.work().multiply(&self.diagonal, step, &self.spare)?;
-            self.doubt = *norm * inverse.unit * measure(*system, inverse, &self.spare)?;
-        }
-        Ok(left)
+        let mut krylov = Krylov { system: *system, inverse, tolerance, max_iterations, iterations };
+        Ok(*norm * krylov.solve(settings.method, residual, step)?)
     }
 
     /// Moves the state by the step, or by the largest share of it that lowers the residual or keeps it `harmless`. If
     /// there is none, the state stays where it was.
     fn search(&mut self, inverse: &Inverse, harmless: f64) -> Result<bool> {
         let (norm, vectors) = (self.norm, [self.spare.clone(), self.step.clone(), self.state.clone()]);
-        self.system.work().each("copy", [self.state, &self.spare], &[], &|Node { pass, .. }, [from, to]| {
-            pass.store(to, pass.load(from));
-        })?;
+        self.system.work().combine([(1.0, self.state)], &self.spare)?;
         for share in (0..=HALVINGS).map(|halvings| 0.5f64.powi(halvings)).chain([0.0]) {
             let factors = [share * norm * inverse.unit, 1.0 - share];
             self.system.work().each(

@@ -87,7 +87,7 @@ impl Inverse {
 
     /// That of `W J`, by Lanczos' recurrence in the scalar product that `W` weights. `z` is `W v`.
     fn largest_eigenvalue(&self, system: &mut dyn System) -> Result<f64> {
-        let ([mut v, mut before, z, product], noise) = (system.work().vectors("krylov")?, system.work().noise()?);
+        let ([mut v, mut before, z, product], noise) = (system.work().vectors("krylov")?, system.work().noise(0)?);
         system.work().scale(1.0, &noise, &v)?;
         system.work().clear(&before)?;
         let (mut length, mut last_length) = (self.weigh(system, &v, &z)?.sqrt(), f64::INFINITY);

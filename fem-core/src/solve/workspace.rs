@@ -30,6 +30,8 @@ impl<'a> Node<'a> {
 pub(crate) struct Workspace {
     pub backend: Box<dyn Backend>,
     pub epsilon: f64,
+    /// For each component, whether it has prescribed values.
+    pub held: Vec<bool>,
     /// For each component, [`Node::free`] and [`Node::fixed`].
     constraints: Vec<[Coefficient; 2]>,
     vectors: Vec<Vector>,
@@ -40,7 +42,8 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub fn new(backend: Box<dyn Backend>, precision: Precision, constraints: Vec<[Coefficient; 2]>) -> Self {
         let (vectors, named, kernels) = Default::default();
-        Self { backend, epsilon: precision.epsilon(), constraints, vectors, named, kernels }
+        let held = constraints.iter().map(|[free, _]| free.values().contains(&0.0)).collect();
+        Self { backend, epsilon: precision.epsilon(), held, constraints, vectors, named, kernels }
     }
 
     /// A new vector.
@@ -69,10 +72,10 @@ impl Workspace {
         Ok(from_fn(|index| self.named[&(name, index)].clone()))
     }
 
-    /// A vector of noise, which is the same on every device.
-    pub fn noise(&mut self) -> Result<Vector> {
-        let (known, noise) = (self.named.contains_key(&("noise", 0)), self.indexed("noise", 0)?);
-        let mut random = fastrand::Rng::with_seed(0);
+    /// The vector of noise with an index, which is the same on every device.
+    pub fn noise(&mut self, index: usize) -> Result<Vector> {
+        let (known, noise) = (self.named.contains_key(&("noise", index)), self.indexed("noise", index)?);
+        let mut random = fastrand::Rng::with_seed(index as u64);
         for &field in noise.0.iter().filter(|_| !known) {
             self.backend.write(field, &(0..field.len()).map(|_| random.f64() - 0.5).collect::<Vec<_>>())?;
         }
@@ -123,11 +126,29 @@ impl Workspace {
         Ok(self.apart(name, vectors, numbers, &|_, node, fields| write(node, fields))?.iter().sum())
     }
 
-    /// `a . b`.
-    pub fn dot(&mut self, a: &Vector, b: &Vector) -> Result<f64> {
-        self.each("dot", [a, b], &[], &|Node { pass, .. }, [a, b]| {
+    /// `a . b` for each component.
+    pub fn dots(&mut self, a: &Vector, b: &Vector) -> Result<Vec<f64>> {
+        self.apart("dot", [a, b], &[], &|_, Node { pass, .. }, [a, b]| {
             pass.reduce(Reduction::Sum, pass.load(a) * pass.load(b))
         })
+    }
+
+    /// `a . b`.
+    pub fn dot(&mut self, a: &Vector, b: &Vector) -> Result<f64> {
+        Ok(self.dots(a, b)?.iter().sum())
+    }
+
+    /// Sets `to` to a sum of multiples of vectors, at all nodes. It may be one of them.
+    pub fn combine<'v>(&mut self, terms: impl IntoIterator<Item = (f64, &'v Vector)>, to: &Vector) -> Result<()> {
+        let (factors, vectors): (Vec<f64>, Vec<&Vector>) = terms.into_iter().unzip();
+        let key: Vec<Field> = vectors.iter().chain([&to]).map(|vector| vector.0[0]).collect();
+        let write = |pass: &Pass| {
+            for (c, &field) in to.0.iter().enumerate() {
+                let terms = vectors.iter().enumerate().map(|(i, vector)| pass.parameter(i) * pass.load(vector.0[c]));
+                pass.store(field, terms.fold(pass.constant(0.0), |sum, term| sum + term));
+            }
+        };
+        self.run("combination", &key, &factors, &write).map(drop)
     }
 
     /// Sets `to` to the product of `a` and `b` at the unknowns, and to zero elsewhere.
