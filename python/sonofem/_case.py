@@ -78,6 +78,7 @@ class Case:
         """Writes a case file. For `NAME.toml`, arrays that stand for files go to the folder `NAME_inputs`."""
         self.validate()
         path = file_path("path", path)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(Encoder(path.with_name(f"{path.stem}_inputs"), path.parent).text(self), encoding="utf-8")
 
     def check(self, device: Device = "auto", *, threads: int | None = None) -> Estimate:

@@ -60,7 +60,7 @@ class Encoder:
 
         if file and isinstance(value, str | os.PathLike):
             return self._path(Path(value))
-        if file and file.write:
+        if file and file.write and file.suits(value):
             self.folder.mkdir(parents=True, exist_ok=True)
             file.write(key, value, path := self.folder / (key + file.suffix))
             return self._path(path)
@@ -68,6 +68,8 @@ class Encoder:
             table = {"kind": value.kind} if hasattr(value, "kind") else {}
             for name, (field, parts) in layout(value.__class__).items():
                 if (item := getattr(value, field)) is not None:
+                    if parts[0] is list and dataclasses.is_dataclass(item):
+                        raise InputError(f"{key}.{name}: expected a list, not one {type(item).__name__}".lstrip("."))
                     table[name] = inner(name, item, _file(parts))
             return table
         if isinstance(value, np.ndarray | np.generic):

@@ -16,10 +16,11 @@ from ._volume import Volume
 
 @dataclass(frozen=True)
 class File:
-    """Marks a key whose text is a path. `write` takes the key, any other value, and the path of a file for it."""
+    """Marks a key whose text is a path. `write` takes the key, any other value that it `suits`, and a file's path."""
 
     suffix: str = ""
     write: Callable[[str, Any, Path], None] | None = None
+    suits: Callable[[Any], bool] = lambda _: True
 
 
 def _volume(key: str, value: Any, path: Path) -> None:
@@ -38,8 +39,8 @@ def _columns(key: str, value: Any, path: Path) -> None:
     if len({column.shape for column in columns.values()}) > 1:
         shapes = {name: column.shape for name, column in columns.items()}
         raise InputError(f"{key}: the columns differ in shape: {shapes}")
-    rows = np.stack([column.ravel() for column in columns.values()], axis=1)
-    np.savetxt(path, rows, "%.17g", ",", header=",".join(columns), comments="", encoding="utf-8")
+    rows = zip(*(map(repr, column.ravel().tolist()) for column in columns.values()))
+    path.write_text("\n".join(map(",".join, [columns, *rows])) + "\n", encoding="utf-8")
 
 
 def _elements(key: str, value: Any, path: Path) -> None:
@@ -58,6 +59,16 @@ def _phases(key: str, value: Any, path: Path) -> None:
     _columns(key, {"element": np.arange(len(phases)) + 1, "phase (rad)": phases}, path)
 
 
+def _is_recording(value: Any) -> bool:
+    """Whether a signal has so many samples that they would swamp its case, and the summary and report with it."""
+    arrays = (getattr(value, name, None) for name in ("times", "values"))
+    return all(isinstance(a, np.ndarray) and a.dtype.kind in "iuf" and a.ndim == 1 and a.size > 1000 for a in arrays)
+
+
+def _signal(key: str, value: Any, path: Path) -> None:
+    _columns(key, {"time": value.times, "value": value.values}, path)
+
+
 FilePath = str | os.PathLike[str]
 Columns = Mapping[str, ArrayLike]
 
@@ -66,3 +77,4 @@ VolumeFile = Annotated[FilePath | Volume, File(".nii", _volume)]
 ColumnsFile = Annotated[FilePath | Columns, File(".csv", _columns)]
 ElementsFile = Annotated[FilePath | Columns | ArrayLike, File(".csv", _elements)]
 PhasesFile = Annotated[FilePath | ArrayLike, File(".csv", _phases)]
+SignalFile = Annotated[FilePath, File(".csv", _signal, _is_recording)]

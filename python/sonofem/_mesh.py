@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._checks import Floats, counts, finite, positive, whole
@@ -69,6 +69,10 @@ class Mesh:
     def cells(self) -> int:
         """How many there are."""
         return self._mesh.cells()
+
+    def cells_in(self, group: str | int) -> NDArray[np.int64]:
+        """The numbers of the cells of a physical volume, by its name or tag."""
+        return self._mesh.cells_in(str(group)).astype(np.int64)
 
     def __repr__(self) -> str:
         return f"<Mesh of {self.cells} cells>"

@@ -115,9 +115,9 @@ class Space:
         """The numbers of each cell's nodes, of shape (cells, (degree + 1)^3). Cells are turned as they were given."""
         return self._space.dofmap(str(node_order)).astype(np.int64).reshape(self.mesh.cells, -1)
 
-    def boundary_nodes(self) -> NDArray[np.int64]:
-        """The numbers of the nodes on faces that have one cell only, in increasing order."""
-        return np.unique(self._space.boundary()).astype(np.int64)
+    def boundary_nodes(self, group: str | int | None = None) -> NDArray[np.int64]:
+        """The sorted numbers of the nodes on a surface, by its name or tag, or else on all faces that have one cell."""
+        return np.unique(self._space.boundary(None if group is None else str(group))).astype(np.int64)
 
     def interpolate(self, function: Callable[[Floats], ArrayLike]) -> Floats:
         """The nodal values of a real function, which gets all `points` at once."""

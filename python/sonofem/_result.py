@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 
 def _columns(table: bytes) -> dict[str, Floats]:
-    names, *rows = csv.reader(table.decode().splitlines(keepends=True))
-    return dict(zip(names, np.array(rows, float).T))
+    lines = iter(table.decode().splitlines(keepends=True))
+    return dict(zip(next(csv.reader(lines), []), np.loadtxt(lines, delimiter=",", ndmin=2).T, strict=True))
 
 
 @dataclasses.dataclass(repr=False, eq=False)

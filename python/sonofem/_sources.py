@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
-from ._files import ColumnsFile, ElementsFile, PhasesFile, PlainFile
+from ._files import ColumnsFile, ElementsFile, PhasesFile, SignalFile
 from ._tables import Point, Quantities, Quantity, Rows
 
 
@@ -31,7 +31,7 @@ class Source:
     isppa: Quantity | None = None
     phase: Quantity | None = None
     cycles: float | None = None
-    signal: PlainFile | Signal | None = None
+    signal: SignalFile | Signal | None = None
     cutoff: Quantity | None = None
 
 

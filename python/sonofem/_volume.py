@@ -48,9 +48,9 @@ class Volume:
         return cls(values.reshape(shape, order="F"), affine=affine)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a `.nii` file, in single precision."""
-        if not file_path("path", path).name.endswith(".nii"):
-            raise InputError(f"path: must end in .nii, not {os.fspath(path)!r}")
+        """Writes a `.nii` or `.nii.gz` file, in single precision."""
+        if not file_path("path", path).name.endswith((".nii", ".nii.gz")):
+            raise InputError(f"path: must end in .nii or .nii.gz, not {os.fspath(path)!r}")
         values = np.require(self.values, np.float32, ["F", "A"]).ravel(order="F")
         _native.write_volume(path, (self.values.shape, self.affine.tolist()), values)
 

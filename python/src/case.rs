@@ -11,6 +11,7 @@ use sonofem::scan::{Grid, Volume};
 use sonofem::{Case, Error};
 
 use crate::error::{raise, unlocked};
+use crate::threads::pooled;
 
 /// A volume's shape, and its affine to mm.
 pub type Voxels = ([usize; 3], [[f64; 4]; 4]);
@@ -32,9 +33,12 @@ pub fn read_volume(py: Python<'_>, path: PathBuf) -> PyResult<(Voxels, Bound<'_,
 }
 
 #[pyfunction]
-pub fn write_volume(path: PathBuf, voxels: Voxels, values: PyReadonlyArray1<f32>) -> PyResult<()> {
+pub fn write_volume(py: Python, path: PathBuf, voxels: Voxels, values: PyReadonlyArray1<f32>) -> PyResult<()> {
     let column = |index: usize| -> Point { std::array::from_fn(|d| voxels.1[d][index] / 1e3) };
     let (grid, values) = (Grid::new(voxels.0, column(3), [0, 1, 2].map(column)).map_err(raise)?, values.as_slice()?);
-    let written = File::create(&path).and_then(|file| Volume::write(&grid, values, file));
-    written.map_err(|error| raise(Error::Input(format!("{}: cannot be written: {error}", path.display()))))
+    let write = if path.extension().is_some_and(|end| end == "gz") { Volume::write_gzip } else { Volume::write };
+    pooled(py, || {
+        let written = File::create(&path).and_then(|file| write(&grid, values, file));
+        written.map_err(|error| Error::Input(format!("{}: cannot be written: {error}", path.display())))
+    })
 }

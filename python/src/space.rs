@@ -51,10 +51,16 @@ impl Space {
         Ok(pooled(py, || Ok(arrays::dofmap(&self.space, order)))?.into_pyarray(py))
     }
 
-    /// With repeats.
-    fn boundary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<u32>>> {
-        let nodes = || self.mesh.boundary_faces().into_iter().flat_map(|face| self.space.face_nodes(face));
-        Ok(pooled(py, || Ok(nodes().map(|at| at.node).collect::<Vec<_>>()))?.into_pyarray(py))
+    /// The nodes of a surface, or else of the whole boundary, with repeats.
+    fn boundary<'py>(&self, py: Python<'py>, group: Option<&str>) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        let nodes = || {
+            let faces = match group {
+                Some(name) => self.mesh.group(2, name)?.faces.clone(),
+                None => self.mesh.boundary_faces(),
+            };
+            Ok(faces.into_iter().flat_map(|face| self.space.face_nodes(face)).map(|at| at.node).collect::<Vec<_>>())
+        };
+        Ok(pooled(py, nodes)?.into_pyarray(py))
     }
 
     /// `coefficient` has one value, or one for each cell.

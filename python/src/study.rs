@@ -58,6 +58,10 @@ impl Mesh {
     fn cells(&self) -> usize {
         self.0.cells()
     }
+
+    fn cells_in<'py>(&self, py: Python<'py>, group: &str) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        Ok(unlocked(py, || Ok(self.0.group(3, group)?.cells.clone()))?.into_pyarray(py))
+    }
 }
 
 /// A study as Python lays it out. Materials are TOML.

@@ -67,8 +67,9 @@ def test_a_hologram_takes_columns_of_any_shape(case):
     assert case.check().nodes > 0
 
 
-def test_a_signal_arrives_as_it_was_sent(case):
-    times = np.linspace(0, 40e-6, 801)[::2]
+@pytest.mark.parametrize("samples", [801, 4001], ids=["in the case", "in a file"])
+def test_a_signal_arrives_as_it_was_sent(case, samples):
+    times = np.linspace(0, 40e-6, samples)[::2]
     values = np.exp(-(((times - 20e-6) / 5e-6) ** 2)) * np.cos(2 * np.pi * 2e5 * (times - 20e-6))
     case.domain = sf.Domain([0, 0, 0], [0.002, 0.002, 0.012])
     case.boundaries = {f"{axis}_{end}": "rigid" for axis in "xy" for end in ["min", "max"]}
@@ -76,6 +77,7 @@ def test_a_signal_arrives_as_it_was_sent(case):
     case.outputs.probes = [sf.Probe("far", [0, 0, 0.009])]
     result = case.run()
     assert abs(result.probes["far"] - np.interp(result.times - 6e-6, times, values)).max() < 0.02
+    assert isinstance(result.summary["case"]["sources"][0]["signal"], str) == (len(times) > 1000)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +107,7 @@ def test_a_wrong_volume_names_its_argument(arguments, message):
         (array([[0, 0, 0]], phases=np.zeros((1, 1))), r"sources.0.phases: expected the shape \(n,\)"),
         (array([[0, 0, 0]], phases=[0, 1]), "sources.0.phases: "),
         (sf.Boundary("z_min", signal=sf.Signal(np.arange(9), np.zeros(8)), pressure=1), "sources.0.signal: "),
+        (sf.Boundary("z_min", signal=sf.Signal(np.arange(2000), np.ones(1500)), pressure=1), "sources.0.signal: "),
         (sf.Region(ct=np.zeros((2, 2, 2)), mapping="k-plan"), "medium.regions.0.ct: expected a path, or a Volume"),
         (sf.Region(ct=sf.Volume([[[0]]], 0, 0), mapping="k-plan"), "medium.regions.0.ct: the affine is singular"),
         (sf.Region("water", maps=sf.Maps(sf.Volume([[[np.nan]]], 1, 0))), "medium.regions.0.maps.*holds NaN"),

@@ -116,3 +116,14 @@ def test_a_wrong_type_of_path_or_table_is_named(case):
     for name, call in [("path", case.save), ("folder", sf.Result.load), ("table", sf.Case.from_dict)]:
         with pytest.raises(sf.InputError, match=f"^{name}: expected a "):
             call(3)
+
+
+def test_one_source_in_place_of_a_list_is_named(case):
+    case.sources = case.sources[0]
+    with pytest.raises(sf.InputError, match="^sources: expected a list, not one Bowl"):
+        case.validate()
+
+
+def test_saving_makes_the_folder(case, tmp_path):
+    case.save(tmp_path / "new/case.toml")
+    assert sf.Case.load(tmp_path / "new/case.toml").sources[0].frequency == 250e3

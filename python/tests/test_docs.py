@@ -1,6 +1,5 @@
 """Runs the examples of each page. Those in Rust are the library's doctests."""
 
-import gzip
 import re
 import shlex
 import shutil
@@ -44,8 +43,7 @@ def inputs(tmp_path, monkeypatch):
     volumes = {"head": ct, "out/head_ct": ct, "segments": shell + 2 * (radius <= 11)}
     volumes |= {"speed": 1500 + 900 * shell, "density": 1000 + 700 * shell, "loss": 4 * shell}
     for name, values in volumes.items():
-        sf.Volume(values, spacing=6e-4, origin=[-0.012, -0.012, 0.014]).save("plain.nii")
-        Path(f"{name}.nii.gz").write_bytes(gzip.compress(Path("plain.nii").read_bytes()))
+        sf.Volume(values, spacing=6e-4, origin=[-0.012, -0.012, 0.014]).save(f"{name}.nii.gz")
     Path("elements.csv").write_text("x,y,z\n-7,0,0.3\n7,0,0.3\n0,7,0.3\n0,-7,0.3\n")
     rows = (f"{x},{y},{1e4 * np.exp(-(x * x + y * y) / 12)},0\n" for x in range(-8, 9) for y in range(-8, 9))
     Path("plane.csv").write_text("x,y,amplitude,phase\n" + "".join(rows))
@@ -99,7 +97,7 @@ def test_each_command_gets_as_far_as_its_first_step(arguments):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_example_is_left_out(page):
     text = page.read_text()
-    assert set(re.findall(r"^```(.+)", text, re.MULTILINE)) <= {"python", "toml", "rust", "text"}
+    assert set(re.findall(r"^```(.+)", text, re.MULTILINE)) <= {"python", "toml", "rust", "rust,no_run", "text"}
     for name in re.findall(r"--example ([a-z]\w*)", text):
         assert (ROOT / f"demos/{name}.rs").is_file() or (ROOT / f"meshes/examples/{name}.rs").is_file()
     if examples(page, "rust"):

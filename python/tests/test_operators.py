@@ -54,6 +54,23 @@ def test_poisson_converges_through_scipy():
     assert np.log2(error(3) / error(6)) > 4
 
 
+def test_groups_give_their_nodes_and_cells(tmp_path):
+    nodes = "".join(f"{i + 1} {x} {y} {z}\n" for i, (x, y, z) in enumerate(CORNERS))
+    cells = "1 3 2 5 1 1 2 4 3\n2 5 2 7 1 1 2 4 3 5 6 8 7\n"
+    text = f"$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n8\n{nodes}$EndNodes\n$Elements\n2\n{cells}$EndElements\n"
+    (tmp_path / "cube.msh").write_text(text)
+    space = sf.Space(sf.Mesh.read(tmp_path / "cube.msh"), 2)
+    np.testing.assert_array_equal(space.boundary_nodes(5), np.flatnonzero(space.points[:, 2] < 0.1))
+    np.testing.assert_array_equal(space.mesh.cells_in(7), [0])
+    with pytest.raises(sf.InputError, match='no group "bone".*"7"'):
+        space.mesh.cells_in("bone")
+
+
+def test_a_coefficient_beyond_single_precision_is_named(space):
+    with pytest.raises(sf.InputError, match="^coefficient: 1e300"):
+        space.stiffness(1e300) @ np.ones(space.nodes, np.float32)
+
+
 def test_evaluation_and_interpolation_are_exact_for_what_the_space_holds(space):
     def field(x):
         return x @ [1, -2, 3] + 4
