@@ -45,6 +45,10 @@ pub use run::{Estimate, Progress, Simulation, Sweep};
 pub use {fem_core, fem_gpu, fem_mpi, meshes};
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/operators.md")]
 struct OperatorsPage;
 
