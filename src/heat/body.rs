@@ -3,11 +3,11 @@
 use std::array::from_fn;
 
 use fem_core::space::{Contents, Painting};
-use fem_core::{Point, Space};
+use fem_core::{CellValues, Point, Space};
 
-use crate::case::{BOX_FACES, Boundary, Case, Extent, Material, Perfusion, SourceKind};
+use crate::case::{BOX_FACES, Boundary, Case, Material, Perfusion, SourceKind};
 use crate::measure::Medium;
-use crate::setup::Cells;
+use crate::setup::{Cells, layer_faces};
 
 /// A void keeps its conductivity, but gets this share of the least heat capacity of any other kind. With that of air,
 /// the nodes beside tissue would need several times as many stages.
@@ -44,6 +44,8 @@ pub struct Body<'a> {
     pub case: &'a Case,
     /// Those of the acoustic run.
     pub cells: &'a Cells,
+    /// Their materials. On a mesh, those of the heat run's further cells follow.
+    pub materials: CellValues<u16>,
     /// For each kind of material.
     pub thermals: Vec<Thermal>,
     /// The tissue of each kind.
@@ -53,7 +55,8 @@ pub struct Body<'a> {
 impl<'a> Body<'a> {
     pub fn new(case: &'a Case, cells: &'a Cells) -> Self {
         let thermals = cells.kinds(case).into_iter().map(Thermal::of).collect();
-        let mut body = Self { case, cells, thermals, medium: Medium::new(case, cells) };
+        let mut body =
+            Self { case, cells, materials: cells.materials.clone(), thermals, medium: Medium::new(case, cells) };
         let floor = VOID_CAPACITY * body.range(|thermal| thermal.capacity)[0];
         body.thermals.iter_mut().for_each(|thermal| thermal.capacity = thermal.capacity.max(floor));
         body
@@ -75,17 +78,7 @@ impl<'a> Body<'a> {
 
     /// The ends of a box along an axis and the slabs' faces between them, in order.
     pub fn faces(&self, axis: usize) -> Vec<f64> {
-        let ([low, high], mut faces) = (self.cells.region.map(|corner| corner[axis]), Vec::new());
-        for region in &self.case.medium.regions {
-            if let Extent::Slab(slab) = region.extent {
-                faces.extend([slab.from, slab.to].into_iter().filter(|_| slab.axis as usize == axis));
-            }
-        }
-        let rounding = 1e-7 * (high - low);
-        faces.retain(|x| (low + rounding..high - rounding).contains(x));
-        faces.sort_by(f64::total_cmp);
-        faces.dedup_by(|a, b| *a - *b < rounding);
-        [vec![low], faces, vec![high]].concat()
+        layer_faces(self.case, axis, self.cells.region)
     }
 
     /// A point beyond a side of the box is moved to just within it.
@@ -106,7 +99,7 @@ impl<'a> Body<'a> {
     /// The kind of material in a cell of the heat run's space, unless paint makes it mixed.
     pub fn filling(&self, space: &Space, cell: usize) -> Option<u32> {
         if !self.cells.is_box {
-            return Some(self.cells.materials.at(space.whole(), space.whole_cell(cell)).into());
+            return Some(self.materials.at(space.whole(), space.whole_cell(cell)).into());
         }
         match self.contents([0.0, 1.0].map(|xi| space.map(cell, [xi; 3]).0)) {
             Contents::Uniform(kind) => Some(kind),

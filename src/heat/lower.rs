@@ -1,39 +1,64 @@
-//! The heat run on a mesh: the acoustic cells, with a lower degree if heat has the time to smooth its source.
+//! The heat run on a mesh: the acoustic cells, with more around them if heat has the time to get there, and a lower
+//! degree if it has the time to smooth its source.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fem_core::Space;
 use fem_core::basis::contract;
 use fem_core::space::Layout;
+use fem_core::{CellValues, Face, Space};
 use fem_mpi::Share;
 use rayon::prelude::*;
 
 use super::body::{Body, Thermal};
 use crate::Result;
 use crate::case::Heating;
+use crate::setup::THINNEST;
 
 /// The share of the acoustic degree that is enough once heat has spread for [`SPREAD`] wavelengths in a burst.
 const SHARE: f64 = 0.7;
 const SPREAD: f64 = 1.0 / 6.0;
+
+/// How far the layers reach, in roots of the diffusivity times the time. About `exp(-REACH^2)` comes back from there.
+const REACH: f64 = 2.5;
 
 /// The number of a mesh's cells without its layers.
 pub fn own_cells(space: &Space) -> usize {
     (0..space.cells()).take_while(|&cell| !space.is_margin(cell)).count()
 }
 
-pub fn space(body: &Body, heating: &Heating) -> Result<Arc<Space>> {
-    let (acoustic, case) = (&body.cells.space, body.case);
+/// The heat run's space, and its open faces that have no layer. The `body` gets the materials of its cells.
+pub fn space(body: &mut Body, heating: &Heating) -> Result<(Arc<Space>, Vec<Face>)> {
+    let Body { case, cells, .. } = *body;
+    let acoustic = &cells.space;
+    let Layout::General { mesh: inner, .. } = acoustic.layout() else { return Ok((acoustic.clone(), Vec::new())) };
     let slowest = case.materials.values().map(|material| material.sound_speed).fold(f64::INFINITY, f64::min);
     let wavelength = slowest / case.sources.iter().map(|source| source.frequency).fold(f64::INFINITY, f64::min);
-    let is_smooth = body.range(Thermal::diffusivity)[0] * heating.on >= (SPREAD * wavelength).powi(2);
-    let degree = (SHARE * acoustic.degree() as f64).ceil() as usize;
-    match acoustic.layout() {
-        // The highest temperature has a crease between two targets.
-        Layout::General { mesh, .. } if is_smooth && heating.aims() == 1 && degree < acoustic.degree() => {
-            Ok(Arc::new(Space::on_mesh(mesh.clone(), degree)?.with_margin(own_cells(acoustic))))
-        }
-        _ => Ok(acoustic.clone()),
+    // The highest temperature has a crease between two targets.
+    let [slow, fast] = body.range(Thermal::diffusivity);
+    let is_smooth = slow * heating.on >= (SPREAD * wavelength).powi(2) && heating.aims() == 1;
+    let degree = if is_smooth { (SHARE * acoustic.degree() as f64).ceil() as usize } else { acoustic.degree() };
+
+    let driven = BTreeSet::from_iter(cells.driven.concat());
+    let is_bare = |face: &Face| !acoustic.is_margin(face.cell as usize) && !driven.contains(face);
+    let mut open: Vec<Face> = cells.walls.absorbing.iter().copied().filter(is_bare).collect();
+    let (mut mesh, mut outsides) = (inner.clone(), BTreeSet::from_iter(cells.outsides.iter().copied()));
+    let mut materials = Vec::from_iter((0..acoustic.cells()).map(|cell| cells.materials.at(acoustic, cell)));
+    // Each layer is one cell as thick as all before it, since the temperature grows smoother with the distance.
+    let mut depth = THINNEST * wavelength;
+    while depth < REACH * (fast * heating.duration()).sqrt() && !outsides.is_empty() {
+        let wanted = |face| (face, if outsides.contains(&face) { depth } else { 0.0 });
+        let layers = meshes::layers::extrude(&mesh, &Vec::from_iter(mesh.boundary_faces().into_iter().map(wanted)))?;
+        layers.blocks.iter().for_each(|block| materials.push(materials[block.cell]));
+        outsides = layers.boundary.iter().filter(|(_, origin)| origin.is_none()).map(|&(face, _)| face).collect();
+        open.extend(layers.bare);
+        (mesh, depth) = (layers.mesh, 2.0 * depth);
     }
+    if degree == acoustic.degree() && Arc::ptr_eq(&mesh, inner) {
+        return Ok((acoustic.clone(), open));
+    }
+    body.materials = CellValues::Each(materials).map(|material| material);
+    Ok((Arc::new(Space::on_mesh(mesh, degree)?.with_margin(own_cells(acoustic))), open))
 }
 
 /// Projects nodal values onto another space, in the first cells, which the two have `shared`. It keeps their integral.

@@ -12,13 +12,12 @@ mod pennes;
 mod result;
 mod survey;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use fem_core::space::FaceNode;
 use fem_core::vector::dot;
-use fem_core::{Cartesian, Point, Precision, Space};
+use fem_core::{Cartesian, Face, Point, Precision, Space};
 use fem_mpi::Share;
 use rayon::prelude::*;
 
@@ -40,6 +39,8 @@ use crate::stop::Stop;
 const BOILING: f64 = Heating::ZERO_CELSIUS + 100.0;
 /// A box may always have this many nodes, and otherwise a third of those of the acoustic run.
 const FEW_NODES: f64 = 4e6;
+/// To stay within that, the cells may miss the temperature by up to this share of its peak. Beyond it they have more.
+const LOOSEST: f64 = 0.01;
 /// From this many bursts on, what one adds is too small a share of the sums for single precision.
 const MANY_BURSTS: usize = 1000;
 
@@ -89,14 +90,14 @@ impl Heater<'_> {
     /// Heats with each power in turn.
     pub fn run(&self, powers: &[&Power]) -> Result<HeatOutcome> {
         let mut warnings = Vec::new();
-        let (start, body, heating) = (Instant::now(), Body::new(self.case, self.cells), self.heating);
+        let (start, mut body, heating) = (Instant::now(), Body::new(self.case, self.cells), self.heating);
         let precision = if heating.repeats * powers.len() < MANY_BURSTS { self.precision } else { Precision::F64 };
         let deposits =
             powers.iter().filter_map(|power| if let Power::Box(deposit) = power { Some(&**deposit) } else { None });
-        let space = match Vec::from_iter(deposits) {
-            deposits if deposits.is_empty() => lower::space(&body, heating)?,
+        let (space, bare) = match Vec::from_iter(deposits) {
+            deposits if deposits.is_empty() => lower::space(&mut body, heating)?,
             deposits => {
-                Arc::new(Space::on_box(self.cut(&Prediction::new(&body, heating, &deposits), &mut warnings)?, DEGREE)?)
+                (Arc::new(Space::on_box(self.cut(&Prediction::new(&body, heating, &deposits))?, DEGREE)?), Vec::new())
             }
         };
         let (nodes, acoustic) = (space.nodes(), &self.cells.share);
@@ -112,8 +113,8 @@ impl Heater<'_> {
             }
         }
         let nodal = march.read()?;
-        warnings.extend(self.warm_face(share.space(), &nodal[0], body.range(Thermal::diffusivity)[1] * march.time).map(Millimetres).map(|place| {
-            format!("heat reaches an open face of the mesh or of its layers at {place}, which holds it back like an insulated wall")
+        warnings.extend(self.warm_face(share.space(), &bare, &nodal[0], body.range(Thermal::diffusivity)[1] * march.time).map(Millimetres).map(|place| {
+            format!("heat reaches an open face that has no layer at {place}, which holds it back like an insulated wall")
         }));
         let temperatures = Temperatures::new(share, heating.initial_celsius(), nodal);
         let tissues = temperatures.exposures(&body);
@@ -137,22 +138,16 @@ impl Heater<'_> {
         Ok(HeatOutcome { summary, temperatures, warnings })
     }
 
-    /// The cells that follow a prediction as closely as their number allows.
-    fn cut(&self, prediction: &Prediction, warnings: &mut Vec<String>) -> Result<Cartesian> {
+    /// The cells that follow a prediction as closely as their number allows, and at least to [`LOOSEST`].
+    fn cut(&self, prediction: &Prediction) -> Result<Cartesian> {
         let most = FEW_NODES.max(self.cells.space.nodes() as f64 / 3.0);
         let nodes = |cells: &Cartesian| cells.shape().iter().map(|&n| (n * DEGREE + 1) as f64).product::<f64>();
         // The highest temperature has a crease between two targets, which the prediction does not show.
         let mut tolerance = if self.heating.aims() == 1 { TOLERANCE } else { TOLERANCE / 8.0 };
         let mut cells = prediction.cut(tolerance)?;
-        while nodes(&cells) > most && tolerance < 1.0 {
+        while nodes(&cells) > most && 2.0 * tolerance <= LOOSEST {
             tolerance *= 2.0;
             cells = prediction.cut(tolerance)?;
-        }
-        if tolerance > 0.01 {
-            warnings.push(format!(
-                "the heat has more detail than {most:.1e} nodes can follow, so temperatures may be off by {:.0}% of the largest rise",
-                100.0 * tolerance
-            ));
         }
         Ok(cells)
     }
@@ -172,16 +167,15 @@ impl Heater<'_> {
         Ok(())
     }
 
-    /// On a mesh, a point of a face beyond which the medium goes on, if a twentieth of the highest rise could come back
+    /// A point of the `bare` faces, beyond which the medium goes on, if a twentieth of the highest rise could come back
     /// from it. `spread` is the diffusivity times the time.
-    fn warm_face(&self, space: &Space, rise: &[f64], spread: f64) -> Option<Point> {
-        let (driven, [low, high]) = (HashSet::<_>::from_iter(self.cells.driven.concat()), self.cells.region);
+    fn warm_face(&self, space: &Space, bare: &[Face], rise: &[f64], spread: f64) -> Option<Point> {
+        let [low, high] = self.cells.region;
         let returning = |FaceNode { node, position, .. }| {
             let beyond = [0, 1, 2].map(|d| position[d] - position[d].clamp(low[d], high[d]));
             (rise[node as usize] * (-dot(beyond, beyond) / (4.0 * spread)).exp(), position)
         };
-        let open = self.cells.walls.absorbing.iter().filter(|face| !self.cells.is_box && !driven.contains(face));
-        let (open, team) = (space.local_faces(&Vec::from_iter(open.copied())), self.cells.share.team());
+        let (open, team) = (space.local_faces(bare), self.cells.share.team());
         let warmer = |a: &(f64, Point), b: &(f64, Point)| a.0.total_cmp(&b.0);
         let warmest = open.par_iter().flat_map_iter(|&face| space.face_nodes(face)).map(returning).max_by(warmer);
         let warmest = team.all(warmest).into_iter().flatten().max_by(warmer)?;

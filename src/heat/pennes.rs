@@ -29,7 +29,7 @@ pub struct Pennes {
 
 impl Pennes {
     pub fn new(body: &Body, share: &Share) -> Result<Self> {
-        let (space, acoustic) = (share.space(), &body.cells.materials);
+        let (space, acoustic) = (share.space(), &body.materials);
         // Slabs across one axis stay sharp. Whatever else a box holds comes in as factors at the nodes.
         let (materials, painted) = match (space.layout(), acoustic) {
             (Layout::General { .. }, _) => (space.local_values(acoustic), false),

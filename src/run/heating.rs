@@ -157,7 +157,7 @@ impl Simulation {
             return Err(Error::Input("the sources there need another mesh: use a box as the domain".into()));
         }
         run.plan.grids.clear();
-        let Sound { outcome, power, .. } = run.sound(progress)?;
+        let (_, Sound { outcome, power }) = run.sound(progress)?;
         Ok((outcome, power.expect("the case has heating")))
     }
 

@@ -109,7 +109,7 @@ impl<'a> March<'a> {
                 return Ok(());
             } else if self.last.is_none() && step >= patience(plan) {
                 return Err(Error::Failure(format!(
-                    "the field had not settled after {step} steps: give `solver.end_time` to record it as it is"
+                    "the field had not settled after {step} steps, as at a resonance that almost nothing damps: add loss, or give `solver.end_time` to record it as it is"
                 )));
             }
             self.stepper.advance(backend, &mut self.loads, step as f64 * plan.step)?;
@@ -127,7 +127,7 @@ impl<'a> March<'a> {
         if self.window.as_ref().is_none_or(|window| step < window.steps.start) {
             self.watch.compare(backend, step)?;
         }
-        if self.last.is_none() && self.watch.seen.done {
+        if self.last.is_none() && (self.watch.seen.done || Some(step) == plan.trial_end()) {
             self.end_at(Some(if plan.regime == Regime::Burst { step } else { step + Window::length(plan) }));
         }
         self.outputs.probes.take(backend, self.stepper.value())?;

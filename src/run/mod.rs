@@ -110,7 +110,7 @@ impl Stage {
         let opening = device.open(team);
         let paint = Paint::load(case)?.map(Arc::new);
         let draft = Draft::new(case, brief, paint.as_ref())?;
-        let (plan, sites) = (Plan::new(case, &draft, paint.as_deref())?, draft.sites.clone());
+        let (plan, sites) = (Plan::new(case, brief, &draft, paint.as_deref())?, draft.sites.clone());
         let warnings = case.doubts().chain(draft.warnings.clone()).collect();
         plan.check_size(case, team, None)?;
         heating::check(case, team, &plan)?;
@@ -277,17 +277,9 @@ impl Simulation {
     }
 
     /// Takes the steps, calling `progress` every few.
-    pub fn run(mut self, mut progress: impl FnMut(Progress)) -> Result<Outcome> {
-        let Sound { mut outcome, power, shocks } = self.sound(&mut progress)?;
-        let Solver { degree, nodes_per_wavelength, time_step, .. } = self.case.solver;
-        if shocks.is_some() && degree.is_none() && nodes_per_wavelength.or(time_step).is_none() {
-            let (case, device, context, start) =
-                (self.case.clone(), self.stage.machine.kind(), self.context.clone(), self.start);
-            drop((self, outcome, power));
-            return Self { start, ..Self::briefed(&case, &Brief { shocks, turn: None }, device, context)? }
-                .run(progress);
-        }
-        power.map_or(Ok(()), |power| self.heat(&power, &mut outcome, &mut progress))?;
+    pub fn run(self, mut progress: impl FnMut(Progress)) -> Result<Outcome> {
+        let (simulation, Sound { mut outcome, power }) = self.sound(&mut progress)?;
+        power.map_or(Ok(()), |power| simulation.heat(&power, &mut outcome, &mut progress))?;
         Ok(outcome)
     }
 }

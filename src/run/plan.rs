@@ -1,6 +1,7 @@
 //! The choices that follow from a case and its size: the scheme, the precision and the steps.
 
 mod cost;
+mod ringing;
 
 use std::f64::consts::TAU;
 
@@ -11,9 +12,9 @@ use fem_core::vector::{norm, sub};
 
 use super::fluids::fluids;
 use crate::Result;
-use crate::case::{self, Case, Equation, Grid, Solver};
+use crate::case::{self, Case, Equation, Grid, Solver, Source};
 use crate::measure::ScanSize;
-use crate::setup::{Draft, Needs, Paint, Size};
+use crate::setup::{Brief, Draft, Needs, Paint, Size};
 use crate::signal::Signal;
 use crate::wave::{Fluid, Shocks};
 
@@ -36,6 +37,7 @@ pub enum Regime {
 pub struct Plan {
     pub size: Size,
     pub needs: Needs,
+    pub brief: Brief,
     pub regime: Regime,
     /// The frequency whose multiples are recorded: the lowest of the continuous sources, or of the bursts.
     pub frequency: f64,
@@ -57,6 +59,8 @@ pub struct Plan {
     pub crossing: f64,
     /// What the sources' patterns store, once they are made: see [`crate::signal::Loads::stored`].
     pub patterns: [f64; 2],
+    /// After so many times its expected steps, a run that has not settled is ended, to be repeated.
+    pub trial: Option<f64>,
     /// A guess at the step.
     pub step: f64,
     /// The case's own choices.
@@ -68,7 +72,7 @@ pub fn lattice(grid: &Grid) -> Lattice {
 }
 
 impl Plan {
-    pub fn new(case: &Case, draft: &Draft, paint: Option<&Paint>) -> Result<Self> {
+    pub fn new(case: &Case, brief: &Brief, draft: &Draft, paint: Option<&Paint>) -> Result<Self> {
         let (regime, frequency) = regime(case)?;
         // A material that lies nowhere must cost nothing.
         let own = case.materials.iter().map(|(name, material)| {
@@ -104,6 +108,7 @@ impl Plan {
         let mut plan = Self {
             size: draft.size,
             needs: draft.needs.clone(),
+            brief: *brief,
             regime,
             frequency,
             scheme,
@@ -118,6 +123,7 @@ impl Plan {
             crossing: draft.sites.iter().map(reach).fold(0.0, f64::max) / slowest,
             ramp: None,
             patterns: [0.0; 2],
+            trial: None,
             step: 0.0,
             solver: solver.clone(),
             fluids,
@@ -136,6 +142,7 @@ impl Plan {
             let periods = (2.0 * (plan.crossing * frequency).sqrt()).max(plan.started * frequency);
             (plan.ramp, plan.started, plan.crossing) = (Some(periods), periods / frequency, 1.2 * plan.crossing);
         }
+        plan.quieten(!transient && case.sources.iter().all(Source::is_continuous));
         // Each step rounds the field's change, which is a small share of the field if steps are short.
         let rounding = Precision::F32.epsilon() * plan.steps().sqrt() / (TAU * frequency * plan.step);
         if solver.precision.map_or(rounding > 2e-3, |precision| precision == case::Precision::F64) {

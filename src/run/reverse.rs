@@ -58,6 +58,8 @@ impl Simulation {
     /// spent stepping.
     fn responses(mut self, target: Point, progress: &mut dyn FnMut(Progress)) -> Result<(Vec<Complex64>, f64)> {
         self.plan.grids.clear();
+        // This run is never repeated, so it must not be cut short.
+        self.plan.trial = None;
         let (mut backend, slot) = self.begin()?;
         let Stage { cells, wave, .. } = &*self.stage;
         let (loads, shares) = setup::reverse(&self.case, cells, wave, &self.drive.emissions[0].site, target)?;

@@ -9,19 +9,31 @@ use super::{Drive, Estimate, Progress, Simulation, Stage};
 use crate::heat::Power;
 use crate::measure::{Measured, Run};
 use crate::outcome::{FORMAT_VERSION, Halo, Outcome, Seconds, Summary, Trace};
-use crate::{Result, case, setup};
+use crate::setup::{self, Brief};
+use crate::{Result, case};
 
 /// What an acoustic run gives.
 pub struct Sound {
     pub outcome: Outcome,
     /// The heat that it leaves, if the case has heating.
     pub power: Option<Power>,
-    /// See [`Watch::shocks`].
-    pub shocks: Option<[f64; 2]>,
 }
 
 impl Simulation {
-    pub(super) fn sound(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<Sound> {
+    /// Runs the sound, and again on another mesh whenever a run shows that it needs one. Also gives the last set-up.
+    pub(super) fn sound(mut self, progress: &mut dyn FnMut(Progress)) -> Result<(Self, Sound)> {
+        let brief = match self.attempt(progress)? {
+            Ok(sound) => return Ok((self, sound)),
+            Err(brief) => brief,
+        };
+        let (case, device, context, start) =
+            (self.case.clone(), self.stage.machine.kind(), self.context.clone(), self.start);
+        drop(self);
+        Self { start, ..Self::briefed(&case, &Brief { turn: None, ..brief }, device, context)? }.sound(progress)
+    }
+
+    /// The sound on this mesh, or else what a better one has to suit.
+    fn attempt(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<std::result::Result<Sound, Brief>> {
         let reversing = self.correct(progress)?;
         let (mut backend, slot) = self.begin()?;
         let backend = &mut *backend;
@@ -34,6 +46,9 @@ impl Simulation {
         let stepping = self.start.elapsed().as_secs_f64() - setup;
         let halo = Halo::between(context.team, [before, cells.share.traffic()], march.step - first);
         let March { stepper, outputs, watch, mut camera, step: steps, .. } = march;
+        if let Some(brief) = self.lesson(&watch, steps) {
+            return Ok(Err(brief));
+        }
         stepper.free(backend);
         let Estimate { device, mut solver, cells: cell_count, nodes, mut warnings, .. } = self.estimate();
         let snapshots = camera.finish(backend, &mut warnings)?;
@@ -75,7 +90,7 @@ impl Simulation {
         let (team, checkpoints, temperatures) = (context.team, context.checkpoints.clone(), None);
         let outcome =
             Outcome { summary, grids, mesh, scan, probes, snapshots, phases, temperatures, figures, team, checkpoints };
-        Ok(Sound { outcome, power, shocks: watch.shocks(plan) })
+        Ok(Ok(Sound { outcome, power }))
     }
 
     /// It is positive at the nodes of the shielded cells.
@@ -90,10 +105,24 @@ impl Simulation {
         })
     }
 
+    /// What a run has shown that its set-up did not foresee, unless the case leaves no choice.
+    fn lesson(&self, watch: &Watch, steps: usize) -> Option<Brief> {
+        let (plan, case::Solver { degree, nodes_per_wavelength, time_step, .. }) = (&self.plan, &self.case.solver);
+        if plan.trial.is_some() && !watch.seen.done {
+            return Some(plan.after_trial(steps));
+        }
+        let (shocks, ringing) = (watch.shocks(plan), plan.ringing(steps));
+        let brief =
+            Brief { shocks: shocks.or(plan.brief.shocks), ringing: ringing.or(plan.brief.ringing), ..plan.brief };
+        let is_free = degree.is_none() && nodes_per_wavelength.is_none() && time_step.is_none();
+        (is_free && (shocks.is_some() || ringing.is_some())).then_some(brief)
+    }
+
     /// What the course of a run gives cause to warn of.
     fn doubts(&self, watch: &Watch, steps: usize) -> impl Iterator<Item = &'static str> {
         let (plan, is_burst) = (&self.plan, self.plan.regime == Regime::Burst);
         let has_sponge = self.context.team.any(!self.stage.cells.sponge.iter().all(Coefficient::is_zero));
+        let was_slow = plan.brief.ramp.is_some() || steps as f64 > 15.0 * plan.steps();
         let doubts = [
             (
                 self.case.solver.checkpoint_every.is_some() && self.context.checkpoints.is_none(),
@@ -105,9 +134,13 @@ impl Simulation {
                 watch.shocks(plan).is_some(),
                 "the wave grew steeper than its beam foretold, so its peaks and its heat may be far off. Compare with a higher `outputs.harmonics`",
             ),
+            (
+                plan.ringing(steps).is_some(),
+                "the field rang for so long that its echoes may need more `solver.nodes_per_wavelength`, or a shorter step",
+            ),
             // Trapped waves near their cut-off have a wavelength along the trap that no sponge is thick enough for.
             (
-                has_sponge && !is_burst && steps as f64 > 15.0 * plan.steps(),
+                has_sponge && !is_burst && !plan.brief.trapped && was_slow,
                 "the field was slow to settle, as when walls trap a beam: the absorbing layers then reflect more, which can put it several percent off. Compare with a longer box",
             ),
         ];

@@ -54,7 +54,7 @@ impl Sweep {
         let sharing = self.waiting.iter().take_while(|other| can_share(case, other));
         let all = [case].into_iter().chain(sharing.take(MOST_SOURCES / case.sources.len()));
         let all = case.with_sources(all.flat_map(|case| case.sources.clone()).collect());
-        let brief = Brief { turn: Some(case.sources.len()), shocks: None };
+        let brief = Brief { turn: Some(case.sources.len()), ..Brief::default() };
         match Stage::new(&all, &brief, self.device, Default::default()) {
             // The fault may be a later case's, or lie in their size together.
             Err(_) if all != *case => Stage::new(case, &brief, self.device, Default::default()),

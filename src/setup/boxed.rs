@@ -2,6 +2,7 @@
 
 mod crossing;
 mod cut;
+mod duct;
 mod grading;
 
 use std::array::from_fn;
@@ -17,10 +18,11 @@ use self::crossing::Crossing;
 pub use self::cut::Cut;
 use self::grading::Stretch;
 use super::guide::Guide;
+use super::slabs::{self, layer_faces};
 use super::sponge::{self, Echoes};
 use super::{Cells, Needs, Paint, Site, material_index, material_of};
 use crate::Result;
-use crate::case::{BOX_FACES, Boundary, Case, Extent, Material, Region, Source, SourceKind};
+use crate::case::{BOX_FACES, Boundary, Case, Extent, Material, Source, SourceKind};
 use crate::transducer::Transducer;
 use crate::wave::Walls;
 
@@ -38,6 +40,8 @@ pub struct Boxed<'a> {
     /// Whether nothing changes along an axis.
     invariant: [bool; 3],
     crossings: Vec<Crossing>,
+    /// The least thickness of each side's sponge.
+    thinnest: [f64; 6],
 }
 
 fn side_of(name: &str) -> Option<usize> {
@@ -52,7 +56,8 @@ impl<'a> Boxed<'a> {
         let sheets = || case.sources.iter().filter_map(Transducer::of);
         let reach = bounds(sheets().flat_map(|sheet| sheet.bounds()).chain(corners));
         let (hull, invariant, crossings) = (corners, [false; 3], Vec::new());
-        let mut boxed = Self { case, paint, corners, hull, conditions, driven, invariant, crossings };
+        let mut boxed =
+            Self { case, paint, corners, hull, conditions, driven, invariant, crossings, thinnest: [0.0; 6] };
         boxed.hull = from_fn(|end| from_fn(|d| if boxed.is_open(2 * d + end) { reach } else { corners }[end][d]));
         let walled = |d: usize| conditions[2 * d..][..2] == [Boundary::Rigid; 2];
         boxed.invariant =
@@ -80,33 +85,20 @@ impl<'a> Boxed<'a> {
         self.hull
     }
 
-    /// The coordinates of the slabs' faces across an axis, wherever they are.
-    fn slab_faces(&self, axis: usize) -> impl Iterator<Item = f64> {
-        let faces = move |region: &Region| match region.extent {
-            Extent::Slab(slab) if slab.axis as usize == axis => vec![slab.from, slab.to],
-            _ => Vec::new(),
-        };
-        self.case.medium.regions.iter().flat_map(faces)
-    }
-
     /// Distances below this are rounding.
     fn tolerance(&self, axis: usize) -> f64 {
-        1e-7 * (self.hull[1][axis] - self.hull[0][axis])
+        slabs::tolerance(axis, self.hull)
     }
 
     /// The slabs' faces inside the hull, in order and each once.
     fn interfaces(&self, axis: usize) -> Vec<f64> {
-        let inside = self.hull[0][axis] + self.tolerance(axis)..self.hull[1][axis] - self.tolerance(axis);
-        let mut faces: Vec<f64> = self.slab_faces(axis).filter(|x| inside.contains(x)).collect();
-        faces.sort_by(f64::total_cmp);
-        faces.dedup_by(|a, b| *a - *b < self.tolerance(axis));
-        faces
+        let faces = layer_faces(self.case, axis, self.hull);
+        faces[1..faces.len() - 1].to_vec()
     }
 
     /// The ends of each layer between interfaces.
     fn layers(&self, axis: usize) -> Vec<[f64; 2]> {
-        let ends = [vec![self.hull[0][axis]], self.interfaces(axis), vec![self.hull[1][axis]]].concat();
-        ends.windows(2).map(|ends| [ends[0], ends[1]]).collect()
+        layer_faces(self.case, axis, self.hull).windows(2).map(|ends| [ends[0], ends[1]]).collect()
     }
 
     fn middles(&self, axis: usize) -> Vec<f64> {
@@ -190,11 +182,11 @@ impl<'a> Boxed<'a> {
             let echoes = Echoes::new(self.case, source, &site, self.corners);
             let way = (rise - echoes.radius).max(0.0);
             let guided =
-                (0..3).filter(|&d| d != axis).map(|d| self.guide(d, beside).longest_wave(source.frequency, way));
+                (0..3).filter(|&d| d != axis).map(|d| self.guide(d, beside).longest_wave(source.frequency, way, 0.0));
             let normal = from_fn(|d| if d == axis { [-1.0, 1.0][end] } else { 0.0 });
             echoes.thickness(guided.fold(0.0, f64::max), normal, run, rise)
         };
-        self.case.sources.iter().map(thickness).fold(0.0, f64::max)
+        self.case.sources.iter().map(thickness).fold(self.thinnest[side], f64::max)
     }
 
     fn layered_axes(&self) -> Vec<usize> {
@@ -276,6 +268,7 @@ impl<'a> Boxed<'a> {
             paint: self.paint.cloned(),
             walls,
             rigid,
+            outsides: Vec::new(),
             driven,
             sponge,
             region: self.corners,
@@ -288,7 +281,7 @@ impl<'a> Boxed<'a> {
         let near = 10.0 * self.materials(None).iter().map(|material| material.sound_speed).fold(0.0, f64::max)
             / needs.frequency;
         let mut warnings = Vec::new();
-        for (axis, x) in (0..3).flat_map(|axis| self.slab_faces(axis).map(move |x| (axis, x))) {
+        for (axis, x) in (0..3).flat_map(|axis| slabs::faces(self.case, axis).map(move |x| (axis, x))) {
             let (end, gap) =
                 if x < self.hull[0][axis] { (0, self.hull[0][axis] - x) } else { (1, x - self.hull[1][axis]) };
             if self.is_open(2 * axis + end) && (self.tolerance(axis)..near).contains(&gap) {

@@ -19,6 +19,8 @@ pub struct Cells {
     pub paint: Option<Arc<Paint>>,
     pub walls: Walls,
     pub rigid: Vec<Face>,
+    /// The far sides of the layers around a mesh.
+    pub outsides: Vec<Face>,
     /// Each source's faces, if it is a boundary source.
     pub driven: Vec<Vec<Face>>,
     pub sponge: Vec<Coefficient>,

@@ -10,9 +10,9 @@ use meshes::generate::Limits;
 use super::boxed::{Boxed, Cut};
 use super::meshed::{self, Layered, Meshed};
 use super::steepening::Medium;
-use super::{Brief, Cells, Needs, Paint, Site, Size, bowl, emission, material_of};
+use super::{Brief, Cells, Needs, Paint, Site, Size, bowl, emission, material_of, slabs};
 use crate::Result;
-use crate::case::{Case, Domain, Extent, Material};
+use crate::case::{Case, Domain, Material};
 
 enum Choice<'a> {
     Box(Boxed<'a>, Cut),
@@ -99,6 +99,7 @@ impl<'a> Draft<'a> {
         let mut needs =
             Self::needs((case, brief), boxed.hull(), &materials, &[&medium], &sites, |site| boxed.passes(site));
         needs.painted = paint.is_some();
+        let boxed = boxed.with_modes(&mut needs, brief.trapped)?;
         let cut = |degree| {
             boxed.cut(
                 &needs,
@@ -109,7 +110,7 @@ impl<'a> Draft<'a> {
         let cut = cheapest(case, &needs, cut, |cut| cut.size);
         Ok(Self {
             size: cut.size,
-            warnings: stray_slabs(case, boxed.hull()).chain(boxed.warnings(&needs)).collect(),
+            warnings: slabs::strays(case, boxed.hull()).chain(boxed.warnings(&needs)).collect(),
             needs,
             sites,
             materials,
@@ -136,7 +137,7 @@ impl<'a> Draft<'a> {
         }
         Ok(Self {
             size,
-            warnings: stray_slabs(case, region).chain(meshed.warning(&layered)).collect(),
+            warnings: slabs::strays(case, region).chain(meshed.warning(&layered)).collect(),
             needs,
             sites,
             materials,
@@ -151,18 +152,6 @@ impl<'a> Draft<'a> {
             Choice::Mesh(meshed, layered, cut) => meshed.build(&layered, self.size.degree, cut, team),
         }
     }
-}
-
-/// Warns of each slab that lies wholly outside the given corners, as one does whose unit was forgotten.
-fn stray_slabs(case: &Case, [low, high]: [Point; 2]) -> impl Iterator<Item = String> {
-    case.medium.regions.iter().enumerate().filter_map(move |(index, region)| {
-        let Extent::Slab(slab) = region.extent else { return None };
-        let (from, to, d) = (slab.from, slab.to, slab.axis as usize);
-        let margin = 1e-7 * (high[d] - low[d]);
-        (to <= low[d] + margin || from >= high[d] - margin).then(|| {
-            format!("medium.regions.{index}: the slab from {from} to {to} m is outside the domain, and has no effect")
-        })
-    })
 }
 
 /// What `with_degree` gives for the case's degree or, without one, for the cheapest that is accurate enough. If a

@@ -1,6 +1,6 @@
 //! The waves that run along flat layers. Near its cut-off such a wave is far longer than a free one.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
 use num_complex::Complex64;
 
@@ -37,10 +37,22 @@ fn reflection<'a>(
 }
 
 impl Guide<'_> {
-    /// The longest wavelength along the layers, each counting for less the more it dies away over `distance`.
-    pub fn longest_wave(&self, frequency: f64, distance: f64) -> f64 {
+    /// The wavenumbers of the standing waves across one layer between two walls, up to the first that is cut off.
+    /// For any other layers there is only zero.
+    pub fn standing_waves(&self, frequency: f64) -> Vec<f64> {
+        const MOST: f64 = 1e4;
+        let [(material, thickness @ ..f64::INFINITY)] = self.layers[..] else { return vec![0.0] };
+        // Each soft wall adds a quarter of a wave.
+        let fewest = (2.0 - self.ends[0] - self.ends[1]) / 4.0;
+        let most = (wavenumber(material, frequency).re * thickness / PI).ceil().min(MOST) as u32;
+        (0..=most).map(|halves| PI * (fewest + f64::from(halves)) / thickness).collect()
+    }
+
+    /// The longest wavelength along the layers, each counting for less the more it dies away over `distance`. Of the
+    /// waves' wavenumber, `sideways` is used up between walls on the third axis.
+    pub fn longest_wave(&self, frequency: f64, distance: f64, sideways: f64) -> f64 {
         let in_layer = |(index, &(material, thickness)): (usize, &(&Material, f64))| {
-            let free = wavenumber(material, frequency);
+            let free = (wavenumber(material, frequency).powi(2) - sideways * sideways).sqrt();
             let counted = |along: Complex64| TAU / along.norm() * (1.0 - along.im.abs() * distance / FAINT);
             if thickness.is_infinite() {
                 return counted(free);
@@ -68,10 +80,22 @@ mod tests {
         // Half a wave across 7 mm of steel, at 500 kHz.
         let exact = 11.8e-3 / (1.0 - (5.9f64 / 7.0).powi(2)).sqrt();
         let walled = Guide { layers: vec![(&steel, 7e-3)], ends: [-1.0; 2] };
-        assert!((walled.longest_wave(5e5, 1.0) / exact - 1.0).abs() < 1e-9);
+        assert!((walled.longest_wave(5e5, 1.0, 0.0) / exact - 1.0).abs() < 1e-9);
         let layers = vec![(&water, f64::INFINITY), (&steel, 7e-3), (&water, f64::INFINITY)];
         let plate = Guide { layers, ends: [0.0; 2] };
-        assert!((plate.longest_wave(5e5, 0.0) / exact - 1.0).abs() < 0.01);
-        assert!((plate.longest_wave(5e5, 1.0) / 3e-3 - 1.0).abs() < 1e-9);
+        assert!((plate.longest_wave(5e5, 0.0, 0.0) / exact - 1.0).abs() < 0.01);
+        assert!((plate.longest_wave(5e5, 1.0, 0.0) / 3e-3 - 1.0).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_duct_has_modes_that_stand_across_both_of_its_axes() {
+        let water = Material::new(1500.0, 1000.0);
+        let [x, y] = [(2.2e-3, 1.0), (3.3e-3, -1.0)]
+            .map(|(width, end)| Guide { layers: vec![(&water, width)], ends: [1.0, end] });
+        let exact = 3e-3 / (1.0 - (1.5f64 / 2.2).powi(2) - (2.25f64 / 3.3).powi(2)).sqrt();
+        for (a, b) in [(&x, &y), (&y, &x)] {
+            let waves = a.standing_waves(5e5).into_iter().map(|sideways| b.longest_wave(5e5, 0.0, sideways));
+            assert!((waves.fold(0.0, f64::max) / exact - 1.0).abs() < 1e-9);
+        }
     }
 }

@@ -216,6 +216,7 @@ impl<'a> Meshed<'a> {
             let faces = layered.layers.boundary.iter().filter(|(_, origin)| condition(*origin) == wanted);
             faces.flat_map(|&(face, _)| division.faces(face)).collect()
         };
+        let outsides = layered.layers.boundary.iter().filter(|(_, origin)| origin.is_none());
         let material = |cell: usize| {
             let material = self.materials[layered.block(cell).map_or(cell, |block| block.cell)];
             division.parts(cell).map(move |_| material)
@@ -228,6 +229,7 @@ impl<'a> Meshed<'a> {
             paint: None,
             walls: Walls { absorbing: faces(Boundary::Absorbing), held: faces(Boundary::Soft), capped: true },
             rigid: faces(Boundary::Rigid),
+            outsides: outsides.flat_map(|&(face, _)| division.faces(face)).collect(),
             driven: self.driven.iter().map(driven).collect(),
             sponge: vec![layered.sponge(share.space(), &division)],
             space,

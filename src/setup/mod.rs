@@ -9,6 +9,7 @@ mod guide;
 mod meshed;
 mod needs;
 mod paint;
+mod slabs;
 mod sources;
 mod sponge;
 mod spread;
@@ -25,7 +26,9 @@ pub use emission::{Emission, emissions, free_beam, phases};
 pub use meshed::find_group;
 pub use needs::{Brief, Needs};
 pub use paint::Paint;
+pub use slabs::layer_faces;
 pub use sources::{loads, reverse};
+pub use sponge::THINNEST;
 pub use spread::Shares;
 pub use target::target;
 

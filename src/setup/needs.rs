@@ -34,12 +34,18 @@ const FRONT: [f64; 8] = [7.5, 7.0, 5.5, 5.0, 5.0, 5.0, 5.8, 6.6];
 const RISES: f64 = 8.5;
 
 /// What a discretisation has to suit, beyond what its case shows.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Brief {
     /// If the sources take turns, how many sound together in each.
     pub turn: Option<usize>,
     /// If a run has met shocks that no beam foretold: its largest pressure, and its largest `beta p / (rho c^2)`.
     pub shocks: Option<[f64; 2]>,
+    /// If a run has rung for long: the [`Needs::travel`] of its echoes.
+    pub ringing: Option<f64>,
+    /// Whether a run in a duct was slow to settle.
+    pub trapped: bool,
+    /// If any other was: the periods over which its sources should rise.
+    pub ramp: Option<f64>,
 }
 
 /// What a case's waves ask of the discretisation.
@@ -51,6 +57,10 @@ pub struct Needs {
     pub spread: f64,
     /// The longest way across the domain, in radians at `frequency` in the slowest material.
     pub path: f64,
+    /// The way over which an error in phase builds up: that one, unless the waves go to and fro.
+    pub travel: f64,
+    /// In a duct, the length of its longest mode in free wavelengths.
+    pub duct: Option<f64>,
     /// A guess at the largest pressure.
     pub pressure: f64,
     /// A guess at how far the waves steepen, in shock distances.
@@ -76,9 +86,8 @@ pub fn wavenumber(material: &Material, frequency: f64) -> f64 {
 }
 
 impl Needs {
-    /// For a domain between two corners, the materials in it, and each source's site, pressure and passes
-    /// through it. The waves steepen as
-    /// in the worst of the `media`.
+    /// For a domain between two corners, the materials in it, and each source's site, pressure and passes through it.
+    /// The waves steepen as in the worst of the `media`.
     pub fn new(
         (case, brief): (&Case, &Brief),
         corners @ [low, high]: [Point; 2],
@@ -115,13 +124,16 @@ impl Needs {
         let coherent = if steepening > 0.0 { harmonics(steepening, asked) } else { asked.div_ceil(8) } as f64;
         let rises = if steepening > SHOCKS { RISES * asked.clamp(2, 5) as f64 } else { 0.0 };
         let harmonics = coherent.max(rises / 2.0);
+        let path = TAU * frequency * length / slowest;
         Self {
             painted: false,
             frequency,
             spread: spread * harmonics,
             coherent: spread * coherent,
             phase_error: PHASE_ERROR * if steepening > 0.0 { coherent.powf(2.5) } else { 1.0 },
-            path: TAU * frequency * length / slowest,
+            path,
+            travel: path.max(brief.ringing.unwrap_or(0.0)),
+            duct: None,
             pressure,
             steepening,
             strain,
@@ -133,7 +145,7 @@ impl Needs {
 
     /// The nodes per wavelength, at [`Self::frequency`], that a degree needs where the harmonics are strongest.
     pub fn nodes_per_wavelength(&self, degree: usize) -> f64 {
-        let excess = DISPERSION[degree - 1] * self.path * self.coherent / self.phase_error;
+        let excess = DISPERSION[degree - 1] * self.travel * self.coherent / self.phase_error;
         let finer = excess.powf(0.5 / degree as f64).max(if self.painted { PAINTED } else { 1.0 });
         (self.coherent * NODES[degree - 1] * finer).max(self.rises * FRONT[degree - 1])
     }
@@ -163,7 +175,7 @@ impl Needs {
 
     /// The longest step with which RK4 is accurate enough. It falls behind by `(omega dt)^4 / 120` per radian.
     pub fn longest_step(&self) -> f64 {
-        let phase = (120.0 * self.phase_error / (self.path * self.coherent)).powf(0.25) / self.coherent;
+        let phase = (120.0 * self.phase_error / (self.travel * self.coherent)).powf(0.25) / self.coherent;
         phase.min(0.3 * self.harmonics.min(5.0).powf(0.25) / self.spread) / (TAU * self.frequency)
     }
 }

@@ -10,7 +10,7 @@ use crate::case::{Case, Source};
 /// The integral of the sponge's rate over the speed, across its thickness.
 const ABSORPTION: f64 = 1.8;
 /// The least thickness of a sponge, in wavelengths.
-const THINNEST: f64 = 2.3;
+pub const THINNEST: f64 = 2.3;
 /// How many wavelengths of the flattest echo, measured across a sponge, fit in it.
 const SKIMMING: f64 = 1.5;
 /// The share of its wavelength that counts for a wave that runs along the layers.

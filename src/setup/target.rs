@@ -17,7 +17,7 @@ pub const BONE_SPEED: f64 = 2000.0;
 /// If nothing soft follows, the target is that bone.
 ///
 /// The second set is where the field must settle against its own peak: the target again, or the stretch behind the
-/// first bone if the aim falls short of that. Without paint it is that behind the last bone, which settles last.
+/// first bone if the aim falls short of that. Without scans it is that behind the last bone, which settles last.
 pub fn target(case: &Case, cells: &Cells, site: &Site) -> [CellValues<bool>; 2] {
     const SAMPLES: usize = 4000;
     let (space, is_bone) = (&cells.space, cells.bones(case));
@@ -28,6 +28,7 @@ pub fn target(case: &Case, cells: &Cells, site: &Site) -> [CellValues<bool>; 2] 
         cells.paint.as_ref().is_some_and(|paint| paint.may_hold(corners, &is_bone))
             && (0..125).any(|q| is_bone[cells.kind(cell, point(q))])
     };
+    // Mapping makes values that are all alike uniform.
     let bone = match cells.paint {
         Some(_) => CellValues::Each((0..space.cells()).into_par_iter().map(has_bone).collect()).map(|bone: bool| bone),
         None => cells.materials.map(|material| is_bone[usize::from(material)]),
@@ -47,7 +48,9 @@ pub fn target(case: &Case, cells: &Cells, site: &Site) -> [CellValues<bool>; 2] 
         None => first_bone,
     };
     let leaves_bone = |pair: &[(f64, usize)]| bone.at(space, pair[0].1) && !bone.at(space, pair[1].1);
-    let last_bone = ray.windows(2).rposition(leaves_bone).filter(|_| cells.paint.is_none());
+    // The last bone of a scan is the far side of a head, behind which the faint field would take far longer to settle.
+    let has_scan = cells.paint.as_ref().is_some_and(|paint| paint.scans().next().is_some());
+    let last_bone = ray.windows(2).rposition(leaves_bone).filter(|_| !has_scan);
     [aim, aim.max(first_bone).max(last_bone)].map(|aim| stretch(cells, site, &bone, &ray, aim.unwrap_or(0)))
 }
 

@@ -263,11 +263,3 @@ fn a_boundary_source_narrower_than_a_cell_drives_its_own_area() {
         run.expect_within("field", &fine.field(1), |point| point[2] > 2.0 * WAVELENGTH, COMPLEX);
     }
 }
-
-#[test]
-fn a_beam_that_is_trapped_in_a_duct_brings_a_warning() {
-    let case = duct(Domain::cuboid([0.0; 3], mm([2.0, 1.0, 3.0])), 3.0 * MM).source(source(&piston(2.0)));
-    for run in runs(&case) {
-        assert!(run.summary.warnings.concat().contains("slow to settle"), "{:?}", run.summary.warnings);
-    }
-}

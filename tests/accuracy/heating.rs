@@ -253,6 +253,19 @@ fn air_hardly_cools_the_tissue_beside_it() {
 }
 
 #[test]
+fn heat_goes_on_beyond_the_absorbing_layers_of_a_mesh() {
+    let (widths, power, heating) = ([0.7 * MM; 3], 1e6, Heating::new(900.0, 300.0));
+    let mut case = block(GEL, AROUND, heating.clone());
+    case.domain = Domain::mesh(meshes::generate::brick(mm([-3.0; 3]), mm([3.0; 3]), [2; 3]).unwrap());
+    case.sources = vec![Source::piston([0.0; 3], [0.0, 0.0, 1.0], MM).frequency(FREQUENCY).pressure(PRESSURE)];
+    let points = Vec::from_iter((0..30).map(|i| mm([0.1, 0.05, 0.08]).map(|x| x * f64::from(i))));
+    for heated in Heated::by(&case, |x| power * (-dot(x, x) / (2.0 * widths[0].powi(2))).exp()) {
+        let exact = |x| extremes(&history(&heating, 4, |time| GEL.gaussian(power, widths, x, time)));
+        heated.expect_rises("20 minutes", &points, exact);
+    }
+}
+
+#[test]
 fn a_curved_mesh() {
     let case = duct(Domain::mesh(common::curved_tube(12.0 * MM, 6)), 12.0 * MM).material("water", gel(GEL, 200.0));
     let case = case.source(inlet().pressure(4e5)).vtu(true).heating(Heating::new(3.0, 0.0));

@@ -13,6 +13,7 @@ mod painted;
 mod pulses;
 mod random;
 mod relaxation;
+mod resonance;
 mod stability;
 mod timing;
 mod transducers;

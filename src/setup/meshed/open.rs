@@ -63,7 +63,7 @@ impl Meshed<'_> {
                 let offsets = corners.map(|corner| sub(corner, site.centre));
                 let run = offsets.iter().map(|&offset| norm(cross(offset, normal))).fold(0.0, f64::max);
                 let rise = offsets.iter().map(|&offset| dot(offset, normal) / 4.0).sum::<f64>().abs();
-                echoes.thickness(guide.longest_wave(source.frequency, rise), normal, run, rise)
+                echoes.thickness(guide.longest_wave(source.frequency, rise, 0.0), normal, run, rise)
             };
             echoes.iter().zip(sites).zip(sources).map(asked).fold(0.0, f64::max)
         };
