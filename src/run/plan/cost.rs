@@ -98,11 +98,15 @@ impl Plan {
 
     /// A rough guess at the time that the steps take, from the rates of an H100 and of a server's core.
     pub fn seconds(&self, team: Team, machine: &Machine) -> f64 {
-        let sweeps = if self.scheme == Scheme::Rk4 { 4.0 } else { 1.2 };
+        let sweeps = match self.scheme {
+            Scheme::Rk4 if self.delay() > 0.0 || self.relaxations().count() > 0 => 6.3,
+            Scheme::Rk4 => 4.0,
+            Scheme::Leapfrog { .. } => 1.3,
+        } * if self.needs.painted { 1.4 } else { 1.0 };
         let rates = if machine.is_gpu {
             [150e9, 60e9]
         } else {
-            [450e6, 160e6].map(|rate| rate * rayon::current_num_threads() as f64)
+            [300e6, 150e6].map(|rate| rate * rayon::current_num_threads() as f64)
         };
         let rate = rates[usize::from(self.size.geometry_order.is_some())] * 4.0 / self.precision.bytes() as f64;
         self.steps() * sweeps * (self.size.share(team) * self.size.nodes / rate).max(5e-6)
