@@ -182,6 +182,11 @@ pub trait Backend: Send {
         Err(no_mail())
     }
 
+    /// Where a field's values start, if they lie in the host's memory. They move if the field is swapped or lent memory.
+    fn host_address(&mut self, _field: Field) -> Option<usize> {
+        None
+    }
+
     /// A mailbox for some nodes, in the back end's precision. It lies in the device's own memory unless `on_host`.
     fn mailbox(&mut self, _nodes: &[Range<usize>], _on_host: bool) -> Result<Mailbox> {
         Err(no_mail())

@@ -1,11 +1,9 @@
 //! Makes any back end on a part of a space act for the whole.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
 
-use fem_core::backend::{Cargo, Mailbox, Reach, Way};
+use fem_core::backend::{Cargo, Reach};
 use fem_core::pass::Op;
 use fem_core::sample::Gather;
 use fem_core::space::Layout;
@@ -14,8 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Share;
-use crate::share::Lists;
-use crate::team::Parcel;
+use crate::post::Post;
 
 /// What a pass does that other ranks have to know of.
 #[derive(Clone)]
@@ -30,36 +27,25 @@ struct Effects {
 pub struct Shared {
     share: Arc<Share>,
     inner: Box<dyn Backend>,
-    precision: Precision,
+    post: Post,
     /// For each nodal field, whether its ghosts are stale.
     stale: HashMap<Field, bool>,
     effects: HashMap<usize, Effects>,
-    /// One for own nodes and one for ghosts, for each cargo of an exchange.
-    mailboxes: Vec<[(Mailbox, Vec<Parcel>); 2]>,
     /// It is 1 at the nodes that this rank owns.
     owned: Coefficient,
 }
 
 impl Shared {
-    pub fn new(share: Arc<Share>, inner: Box<dyn Backend>, precision: Precision) -> Self {
+    pub fn new(share: Arc<Share>, mut inner: Box<dyn Backend>, precision: Precision) -> Result<Self> {
         let mut is_owned = vec![true; share.space().nodes()];
         share.space().ghosts().iter().for_each(|run| is_owned[run.indices()].fill(false));
         let owned = Coefficient::from_fn(is_owned.len(), |node| is_owned[node].into());
-        Self { share, inner, precision, stale: HashMap::new(), effects: HashMap::new(), mailboxes: Vec::new(), owned }
+        let post = Post::new(share.clone(), &mut *inner, precision)?;
+        Ok(Self { share, inner, post, stale: HashMap::new(), effects: HashMap::new(), owned })
     }
 
     fn mark(&mut self, field: Field, stale: bool) {
         self.stale.entry(field).and_modify(|entry| *entry = stale);
-    }
-
-    /// A mailbox for some lists, and where each rank's values lie in it.
-    fn open(&mut self, lists: &Lists) -> Result<(Mailbox, Vec<Parcel>)> {
-        let mailbox = self.inner.mailbox(&lists.concat(), !self.share.team().seat().reaches_devices)?;
-        let sizes = lists.iter().map(|nodes| nodes.iter().map(Range::len).sum::<usize>() * self.precision.bytes());
-        let parcels = sizes.enumerate().scan(mailbox.address, |next, (rank, bytes)| {
-            Some(Parcel { rank, address: std::mem::replace(next, *next + bytes), bytes })
-        });
-        Ok((mailbox, parcels.filter(|parcel| parcel.bytes > 0).collect()))
     }
 
     /// Fetches the stale ghosts of some fields, and calls `meanwhile` while they travel.
@@ -67,42 +53,7 @@ impl Shared {
         let is_stale = |field: &&Field| self.stale.get(field) == Some(&true);
         let cargoes = Vec::from_iter(fields.iter().filter(is_stale).copied().map(Cargo::Values));
         fields.iter().for_each(|&field| self.mark(field, false));
-        self.exchange(&cargoes, meanwhile)
-    }
-
-    /// Sends values from the owners to the ghosts, or sums from the ghosts to the owners.
-    fn exchange(&mut self, cargoes: &[Cargo], mut meanwhile: impl FnMut(&mut dyn Backend) -> Result<()>) -> Result<()> {
-        let (share, Some(link), Some(cargo)) = (self.share.clone(), self.share.team().0, cargoes.first()) else {
-            return meanwhile(&mut *self.inner);
-        };
-        while self.mailboxes.len() < cargoes.len() {
-            let pair = [self.open(&share.swept.owned)?, self.open(&share.swept.ghosts)?];
-            self.mailboxes.push(pair);
-        }
-        let is_values = matches!(cargo, Cargo::Values(_));
-        let [from, to] = if is_values { [0, 1] } else { [1, 0] };
-        let mut loads = cargoes.iter().zip(&self.mailboxes);
-        // What is queued already is no part of the exchange's time.
-        self.inner.ready()?;
-        let (start, mut overlapped, mut result) = (Instant::now(), 0.0, Ok(()));
-        loads.clone().try_for_each(|(&cargo, pair)| self.inner.carry(pair[from].0, cargo, Way::Pack))?;
-        self.inner.ready()?;
-        let [sent, received] =
-            [from, to].map(|side| Vec::from_iter(loads.clone().flat_map(|load| load.1[side].1.clone())));
-        let mut work = || {
-            let start = Instant::now();
-            result = meanwhile(&mut *self.inner);
-            overlapped = start.elapsed().as_secs_f64();
-        };
-        // SAFETY: the mailboxes live as long as the back end, whose queue has just been emptied, and no pass uses them.
-        unsafe { link.exchange(&sent, &received, &mut work) };
-        result?;
-        loads.try_for_each(|(&cargo, pair)| self.inner.carry(pair[to].0, cargo, Way::Unpack))?;
-        let mut traffic = share.traffic.lock().expect("no holder panics");
-        traffic.exchanges += usize::from(is_values);
-        traffic.bytes += sent.iter().map(|parcel| parcel.bytes).sum::<usize>();
-        traffic.seconds += start.elapsed().as_secs_f64() - overlapped;
-        Ok(())
+        self.post.exchange(&mut *self.inner, &cargoes, meanwhile)
     }
 
     /// Runs a pass that applies the operator.
@@ -111,7 +62,7 @@ impl Shared {
         self.inner.sweep(kernel, parameters, Reach::Outer)?;
         if let Layout::General { .. } = self.share.space().layout() {
             let sums = Vec::from_iter((0..inputs.len()).map(|input| Cargo::Sums(kernel, input)));
-            self.exchange(&sums, |inner| inner.sweep(kernel, parameters, Reach::Rest))?;
+            self.post.exchange(&mut *self.inner, &sums, |inner| inner.sweep(kernel, parameters, Reach::Rest))?;
             self.inner.sweep(kernel, parameters, Reach::Finish)?;
         }
         Ok(())

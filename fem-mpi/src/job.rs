@@ -127,7 +127,7 @@ impl Link for Job {
         starts.iter().zip(counts).map(|(&start, count)| all[start as usize..][..count as usize].to_vec()).collect()
     }
 
-    unsafe fn exchange(&self, sent: &[Parcel], received: &[Parcel], meanwhile: &mut dyn FnMut()) {
+    unsafe fn exchange(&self, [sent, received]: [&[Parcel]; 2], busy: bool, meanwhile: &mut dyn FnMut()) {
         let ((_lock, world), mut requests) = (self.world(), Vec::new());
         // The crate's own requests take slices, which an address on a device cannot be.
         // SAFETY: the caller's promise. Every request is waited for.
@@ -143,8 +143,15 @@ impl Link for Job {
                     requests.push(request);
                 }
             }
+            // A test may advance only one message.
+            let (count, mut done) = (requests.len() as c_int, c_int::from(!busy));
+            for _ in 0..count {
+                if done == 0 {
+                    ffi::MPI_Testall(count, requests.as_mut_ptr(), &mut done, ffi::RSMPI_STATUSES_IGNORE);
+                }
+            }
             meanwhile();
-            ffi::MPI_Waitall(requests.len() as c_int, requests.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE);
+            ffi::MPI_Waitall(count, requests.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE);
         }
     }
 

@@ -10,6 +10,7 @@ mod backend;
 #[cfg(feature = "mpi")]
 mod job;
 mod partition;
+mod post;
 mod share;
 mod team;
 

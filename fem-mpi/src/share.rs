@@ -36,9 +36,9 @@ impl Halo {
                 ghosts[owner].push(run.index + first..run.index + first + nodes.len());
             }
         }
+        let runs = |keys: Range<usize>| Run::of(keys.map(|key| space.own_node(key).expect("it is asked for its own")));
         let find = |keys: Vec<Range<usize>>| {
-            let nodes = keys.into_iter().flatten().map(|key| space.own_node(key).expect("it is asked for its own"));
-            Run::of(nodes).iter().map(|run| run.key..run.key + run.length).collect()
+            keys.into_iter().flat_map(runs).map(|run| run.key..run.key + run.length).collect()
         };
         Self { owned: team.trade(wanted).into_iter().map(find).collect(), ghosts }
     }
@@ -94,7 +94,7 @@ impl Share {
         precision: Precision,
     ) -> Result<Box<dyn Backend>> {
         let backend = device.load(operator, precision)?;
-        Ok(if self.team.size() == 1 { backend } else { Box::new(Shared::new(self.clone(), backend, precision)) })
+        Ok(if self.team.size() == 1 { backend } else { Box::new(Shared::new(self.clone(), backend, precision)?) })
     }
 
     /// What the halo exchanges of its back ends have taken.

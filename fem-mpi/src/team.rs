@@ -26,11 +26,12 @@ pub(crate) trait Link: Sync {
     /// Each rank's bytes.
     fn all(&self, bytes: &[u8]) -> Vec<Vec<u8>>;
 
-    /// Sends and receives at once, and calls `meanwhile` before it waits.
+    /// Sends and receives at once, and calls `meanwhile` before it waits. If that keeps the host `busy`, what has arrived
+    /// is taken in first, so that its senders need not wait that long.
     ///
     /// # Safety
     /// The parcels must be valid, and untouched by anything else, until it returns.
-    unsafe fn exchange(&self, sent: &[Parcel], received: &[Parcel], meanwhile: &mut dyn FnMut());
+    unsafe fn exchange(&self, sent_and_received: [&[Parcel]; 2], busy: bool, meanwhile: &mut dyn FnMut());
 
     /// See [`Team::leave`].
     fn leave(&self, status: u8, report: &dyn Fn());
@@ -239,7 +240,7 @@ impl Team {
             bytes: from.len(),
         });
         // SAFETY: the parcels are these vectors, which nothing else uses.
-        unsafe { link.exchange(&Vec::from_iter(outgoing), &Vec::from_iter(incoming), &mut || ()) };
+        unsafe { link.exchange([&Vec::from_iter(outgoing), &Vec::from_iter(incoming)], false, &mut || ()) };
         received.into_iter().map(|bytes| decode(&bytes)).collect()
     }
 

@@ -17,6 +17,9 @@ use crate::checkpoint::{Discretisation, Moment, Slot};
 use crate::signal::Loads;
 use crate::{Error, Result};
 
+/// Ranks agree on whether to stop or to save after this many steps. Each time, all wait for the slowest.
+const VOTE: usize = 8;
+
 /// A run's fields on a device, and what watches them.
 pub struct March<'a> {
     simulation: &'a Simulation,
@@ -93,8 +96,9 @@ impl<'a> March<'a> {
                 expected = if step >= expected { step + step / 8 } else { expected };
                 progress(Progress { step, steps: self.last.unwrap_or(expected.max(step + 1)) });
             }
-            let stopped = context.stop.check();
-            let is_due = |slot: &Slot| stopped.is_err() || (more || !has_ended) && slot.is_due(has_ended);
+            let may_stop = context.team.size() == 1 || step % VOTE == 0 || has_ended;
+            let stopped = if may_stop { context.stop.check() } else { Ok(()) };
+            let is_due = |slot: &Slot| stopped.is_err() || may_stop && (more || !has_ended) && slot.is_due(has_ended);
             if step > first && self.slot.as_ref().is_some_and(is_due) {
                 self.save(backend)?;
             }

@@ -62,6 +62,16 @@ fn a_box_gives_the_same_on_any_number_of_ranks() {
     }
 }
 
+// Its rows are long enough to be sent straight from the fields.
+#[test]
+fn so_does_a_wide_box() {
+    agree(
+        &Folder::with_beam(),
+        &[3, 4],
+        &[&WESTERVELT[..], &["domain.max=[0.15, 4e-3, 12e-3]", "solver.steps=40"]].concat(),
+    );
+}
+
 #[test]
 fn a_mesh_gives_the_same_on_any_number_of_ranks() {
     for overrides in [&["solver.end_time=15us"][..], &WESTERVELT] {

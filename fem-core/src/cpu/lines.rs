@@ -130,7 +130,10 @@ impl<T: Scalar> BoxSweep<T> {
         // A task is a block of pencils, so that the cells below a pencil are mostly still in a cache.
         let fewest = if rayon::current_num_threads() > 1 { 8 * rayon::current_num_threads() } else { 1 };
         let side = (layers[0] * layers[1] / fewest).isqrt().clamp(1, (48 / p).max(8));
-        let blocks = layers.map(|count| count.div_ceil(side));
+        // Between those that read ghosts there must be one that does not.
+        let cuts = [1, 2]
+            .map(|d| usize::from(self.axes[d].owned.start > 0) + usize::from(self.axes[d].owned.end < self.shape[d]));
+        let blocks: [usize; 2] = from_fn(|d| layers[d].div_ceil(side).max(cuts[d] + 1).min(layers[d]));
         let plane = (p * nx + MAX_LANES).next_multiple_of(MAX_LANES);
         let inputs = job.program.inputs.len();
         // For each input: the results, the carry along y, and one along z for each pencil across the block.

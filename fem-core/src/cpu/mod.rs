@@ -190,6 +190,10 @@ impl<T: Scalar> Backend for Engine<T> {
         self.pass(kernel, parameters, reach).map(drop)
     }
 
+    fn host_address(&mut self, field: Field) -> Option<usize> {
+        self.fields.get_mut(field).ok().map(|values| values.pointer() as usize)
+    }
+
     fn mailbox(&mut self, nodes: &[Range<usize>], _: bool) -> Result<Mailbox> {
         let (index, mut letters) = (self.mailboxes.len(), Letters::new(nodes));
         let address = letters.values.pointer() as usize;
