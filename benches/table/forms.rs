@@ -56,11 +56,17 @@ pub fn table(device: &dyn Device, nodes: f64) {
         backend.write(x, &linear).unwrap();
         let kernel = backend.compile(Program::trace(|pass| pass.store(y, operator.apply(pass, x)))).unwrap();
         let (mut fastest, mut ratios) = (f64::INFINITY, String::new());
-        for (name, form, energy) in forms() {
-            let (state, mut problem) = (vec![linear.clone(); form.components()], Problem::new(space.clone(), form));
+        // A GPU's kernels are compiled side by side.
+        let solvers = forms().into_par_iter().map(|(name, form, energy)| {
+            let (components, mut problem) = (form.components(), Problem::new(space.clone(), form));
             problem.coefficient(0, Values::Cells(vec![2.0; space.cells()])).unwrap();
             problem.coefficient(1, Values::Nodes(vec![2.0; space.nodes()])).unwrap();
             let mut solver = problem.on(device, Precision::F64).unwrap();
+            solver.wait().unwrap();
+            (name, solver, components, energy)
+        });
+        for (name, mut solver, components, energy) in solvers.collect::<Vec<_>>() {
+            let state = vec![linear.clone(); components];
             let (direction, product) = (solver.vector().unwrap(), solver.vector().unwrap());
             [solver.state(), direction.clone()].iter().for_each(|vector| solver.write(vector, &state).unwrap());
             // The two take turns, so that other work on the machine slows both alike.
