@@ -34,8 +34,9 @@ impl Post {
         backend.free(field);
         // Only on a box does each run of ghosts lie in a row at its owner too.
         let (is_box, runs) = (matches!(share.space().layout(), Layout::Box { .. }), share.swept.ghosts.concat());
-        let are_long = runs.iter().map(Range::len).sum::<usize>() * precision.bytes() >= LONG_RUN * runs.len();
-        let is_direct = !share.team().any(!(is_on_host && is_box && are_long));
+        let bytes = runs.iter().map(Range::len).sum::<usize>() * precision.bytes();
+        let are_long = share.team().sum(vec![bytes as f64 - (LONG_RUN * runs.len()) as f64])[0] >= 0.0;
+        let is_direct = is_box && are_long && !share.team().any(!is_on_host);
         Ok(Self { share, precision, is_on_host, is_direct, mailboxes: Vec::new() })
     }
 

@@ -67,8 +67,8 @@ fn a_box_gives_the_same_on_any_number_of_ranks() {
 fn so_does_a_wide_box() {
     agree(
         &Folder::with_beam(),
-        &[3, 4],
-        &[&WESTERVELT[..], &["domain.max=[0.15, 4e-3, 12e-3]", "solver.steps=40"]].concat(),
+        &[4],
+        &[&WESTERVELT[..], &["domain.max=[0.035, 0.04, 0.04]", "solver.steps=40"]].concat(),
     );
 }
 
