@@ -122,7 +122,7 @@ impl Simulation {
     fn doubts(&self, watch: &Watch, steps: usize) -> impl Iterator<Item = &'static str> {
         let (plan, is_burst) = (&self.plan, self.plan.regime == Regime::Burst);
         let has_sponge = self.context.team.any(!self.stage.cells.sponge.iter().all(Coefficient::is_zero));
-        let was_slow = plan.brief.ramp.is_some() || steps as f64 > 15.0 * plan.steps();
+        let was_slow = !plan.brief.trapped && (plan.brief.ramp.is_some() || steps as f64 > 15.0 * plan.steps());
         let doubts = [
             (
                 self.case.solver.checkpoint_every.is_some() && self.context.checkpoints.is_none(),
@@ -138,9 +138,13 @@ impl Simulation {
                 plan.ringing(steps).is_some(),
                 "the field rang for so long that its echoes may need more `solver.nodes_per_wavelength`, or a shorter step",
             ),
+            (
+                plan.brief.trapped && !self.stage.cells.is_box,
+                "the mesh is a duct, whose layers reflect any mode within 1% in frequency of its cut-off. That can put the field far off: compare with a longer mesh",
+            ),
             // Trapped waves near their cut-off have a wavelength along the trap that no sponge is thick enough for.
             (
-                has_sponge && !is_burst && !plan.brief.trapped && was_slow,
+                has_sponge && !is_burst && was_slow,
                 "the field was slow to settle, as when walls trap a beam: the absorbing layers then reflect more, which can put it several percent off. Compare with a longer box",
             ),
         ];

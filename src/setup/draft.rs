@@ -12,7 +12,7 @@ use super::meshed::{self, Layered, Meshed};
 use super::steepening::Medium;
 use super::{Brief, Cells, Needs, Paint, Site, Size, bowl, emission, material_of, slabs};
 use crate::Result;
-use crate::case::{Case, Domain, Material};
+use crate::case::{Case, Domain, Material, Source};
 
 enum Choice<'a> {
     Box(Boxed<'a>, Cut),
@@ -125,8 +125,11 @@ impl<'a> Draft<'a> {
             stand_in.sources.iter().enumerate().map(|(index, source)| meshed.site(index, source)).collect();
         let uniform: Vec<_> = materials.iter().map(|&material| move |_| material).collect();
         let media: Vec<Medium> = uniform.iter().map(|medium| medium as Medium).collect();
-        let needs = Self::needs((&stand_in, brief), region, &materials, &media, &sites, |_| 1.0);
-        let layered = meshed.layered(&stand_in.sources, &sites, needs.frequency)?;
+        let mut needs = Self::needs((&stand_in, brief), region, &materials, &media, &sites, |_| 1.0);
+        let layered = meshed.layered(&stand_in.sources, &sites, needs.frequency, brief.trapped)?;
+        if !layered.layers.blocks.is_empty() && case.sources.iter().any(Source::is_continuous) && meshed.is_duct() {
+            needs.add_mode(meshed::LONGEST_MODE, brief.trapped);
+        }
         let (size, cut) = cheapest(case, &needs, |degree| meshed.cut(&layered, &needs, degree), |choice| choice.0);
         if size.nodes_per_wavelength < 3.0 {
             let message = format!(

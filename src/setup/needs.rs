@@ -143,6 +143,13 @@ impl Needs {
         }
     }
 
+    /// Notes a duct's mode that is `stretch` free wavelengths long, and resolves it if it is known to be `trapped`.
+    pub fn add_mode(&mut self, stretch: f64, trapped: bool) {
+        self.duct = Some(stretch.max(self.duct.unwrap_or(0.0)));
+        // An error in the free wavenumber counts `stretch^2` times in the mode's, and so in its strength.
+        self.travel = self.travel.max(f64::from(trapped) * stretch * (self.path + stretch));
+    }
+
     /// The nodes per wavelength, at [`Self::frequency`], that a degree needs where the harmonics are strongest.
     pub fn nodes_per_wavelength(&self, degree: usize) -> f64 {
         let excess = DISPERSION[degree - 1] * self.travel * self.coherent / self.phase_error;

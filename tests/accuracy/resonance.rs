@@ -75,6 +75,17 @@ fn a_piston_in_a_duct_gives_the_sum_of_its_modes_even_near_a_cut_off() {
 }
 
 #[test]
+fn so_does_one_in_a_mesh_of_a_duct() {
+    let (sides, mut case) = ([2.2, 2.15], cornered([2.2, 2.15]));
+    case.domain = Domain::mesh(meshes::generate::brick([0.0; 3], mm([2.2, 2.15, 9.0]), [1, 1, 4]).unwrap());
+    for run in runs(&case) {
+        let exact = Vec::from_iter(run.points.iter().map(|&point| modal_sum(sides, point)));
+        run.expect_within("a mesh", &exact, |point| point[2] > 2.0 * WAVELENGTH, AMPLITUDE);
+        assert!(run.summary.warnings.concat().contains("the mesh is a duct"), "{:?}", run.summary.warnings);
+    }
+}
+
+#[test]
 fn at_a_cut_off_there_is_no_steady_field_and_the_run_stops() {
     let error = cornered([1.5, 1.0]).run(Device::Cpu).err().unwrap();
     assert!(error.exit_status() == 2 && error.to_string().contains("cut-off"), "{error}");

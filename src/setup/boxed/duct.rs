@@ -37,7 +37,7 @@ impl Boxed<'_> {
         for (index, source) in self.case.sources.iter().enumerate() {
             for side in 0..6 {
                 let Some([length, stretch]) = self.mode(side, source).filter(|mode| mode[1] > 1.01) else { continue };
-                needs.duct = Some(stretch.max(needs.duct.unwrap_or(0.0)));
+                needs.add_mode(stretch, trapped);
                 if !trapped {
                     continue;
                 } else if stretch > LONGEST {
@@ -47,9 +47,8 @@ impl Boxed<'_> {
                     );
                     return Err(self.case.fault(&format!("sources.{index}.frequency"), cause));
                 }
-                self.thinnest[side] = self.thinnest[side].max(THINNEST * length);
-                // An error in the free wavenumber counts `stretch^2` times in the mode's, and so in its strength.
-                needs.travel = needs.travel.max(stretch * (needs.path + stretch));
+                // A sponge damps the mode `stretch` times more than a free wave, so only its start counts.
+                self.thinnest[side] = self.thinnest[side].max(THINNEST * length * stretch.powf(0.2));
             }
         }
         Ok(self)
