@@ -66,7 +66,10 @@ impl Layout {
         if matches!(&*header.1[0], "#" | "%") && widest < header.1.len() {
             header.1.remove(0);
         }
-        if is_spaced && widest < header.1.len() {
+        // Words after the required columns, as in `x y z in mm`, cannot shift those.
+        let needed = self.required.len();
+        let leads = || widest == needed && self.is_header(&(header.0, header.1[..needed].to_vec()));
+        if is_spaced && widest < header.1.len() && !leads() {
             let counts = format!("the header has {} words, and the rows have {widest} cells", header.1.len());
             return Err((Some(header.0), format!("{counts}: write each heading as one word, or separate with commas")));
         }

@@ -21,7 +21,15 @@ pub fn survey(text: &str) -> Result<(String, u8), Fault> {
     let found = |&delimiter: &u8| rows(start, delimiter).take(200).map(|row| numbers(&row)).sum::<usize>();
     // Of equally good delimiters the last wins.
     let delimiter = b" ,|\t;".iter().copied().max_by_key(found).unwrap_or(b',');
+    let delimiter = if delimiter == b' ' && is_tabbed(start) { b'\t' } else { delimiter };
     Ok((text, delimiter))
+}
+
+/// Whether tabs alone part the numbers. Spaces would find those too, and any in a title or in a label such as `Ring 1`.
+fn is_tabbed(text: &str) -> bool {
+    let rows = Vec::from_iter(rows(text, b'\t').take(200));
+    let is_several = |cell: &String| cell.contains(' ') && cell.split_whitespace().all(|c| number(c, true).is_some());
+    rows.iter().any(|row| numbers(row) > 1) && !rows.iter().flat_map(|row| &row.1).any(is_several)
 }
 
 /// All rows that have a filled cell.
