@@ -86,7 +86,8 @@ impl<'a> March<'a> {
         (self.last, self.window) = (last, end.map(|end| Window::ending(plan, end)));
     }
 
-    /// Steps until the run is over. If its job has more to do, it may then be saved, so that it need not be repeated.
+    /// Steps until the run is over. If its job has `more` to do, or needs a better mesh, it may then be saved, so that a
+    /// resumed job need not take its steps again.
     pub fn run(&mut self, backend: &mut dyn Backend, more: bool, progress: &mut dyn FnMut(Progress)) -> Result<()> {
         let Simulation { plan, context, .. } = self.simulation;
         let (first, mut expected) = (self.step, plan.steps().ceil() as usize);
@@ -98,7 +99,8 @@ impl<'a> March<'a> {
             }
             let may_stop = context.team.size() == 1 || step % VOTE == 0 || has_ended;
             let stopped = if may_stop { context.stop.check() } else { Ok(()) };
-            let is_due = |slot: &Slot| stopped.is_err() || may_stop && (more || !has_ended) && slot.is_due(has_ended);
+            let goes_on = !has_ended || more || self.simulation.lesson(&self.watch, step).is_some();
+            let is_due = |slot: &Slot| stopped.is_err() || may_stop && goes_on && slot.is_due(has_ended);
             if step > first && self.slot.as_ref().is_some_and(is_due) {
                 self.save(backend)?;
             }

@@ -106,7 +106,7 @@ impl Simulation {
     }
 
     /// What a run has shown that its set-up did not foresee, unless the case leaves no choice.
-    fn lesson(&self, watch: &Watch, steps: usize) -> Option<Brief> {
+    pub(super) fn lesson(&self, watch: &Watch, steps: usize) -> Option<Brief> {
         let (plan, case::Solver { degree, nodes_per_wavelength, time_step, .. }) = (&self.plan, &self.case.solver);
         if plan.trial.is_some() && !watch.seen.done {
             return Some(plan.after_trial(steps));

@@ -116,6 +116,19 @@ fn the_runs_that_a_job_has_ended_are_kept() {
 }
 
 #[test]
+fn so_is_one_that_showed_the_need_for_another() {
+    let piston = "sources.0={ kind = 'piston', position = [0, 0, 0], direction = [0, 0, 1], diameter = 2e-3, frequency = 5e5, pressure = 6e4 }";
+    let (folder, overrides) = (Folder::with_tube(), [piston, "domain.max=[1.53e-3, 1e-3, 9e-3]"]);
+    folder.whole_run(1, &overrides);
+    end(folder.start_until(1, &overrides, 1, 0), "KILL");
+    let text = fs::read_to_string(folder.path("result/checkpoint/run-0.txt")).unwrap();
+    let manifest: Value = serde_json::from_str(text.split_once('\n').unwrap().1).unwrap();
+    assert_eq!(manifest["step"], manifest["state"]["last"]);
+    folder.resume(1, &overrides).succeeded();
+    folder.assert_identical("result", "whole");
+}
+
+#[test]
 fn another_number_of_ranks_goes_on_from_it() {
     for domain in [&[][..], &CURVED] {
         let overrides = [domain, &WESTERVELT, &["solver.steps=400", "outputs.vtu=true", "sources.0.cycles=9"]].concat();
