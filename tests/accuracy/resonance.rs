@@ -75,7 +75,14 @@ fn a_piston_in_a_duct_gives_the_sum_of_its_modes_even_near_a_cut_off() {
 }
 
 #[test]
-fn so_does_one_in_a_mesh_of_a_duct() {
+fn the_case_in_the_summary_of_a_repeated_run_gives_the_same_field() {
+    let first = Run::new(&cornered([1.45, 1.0]), Device::Cpu);
+    assert_eq!(Run::new(&first.summary.case, Device::Cpu).field(1), first.field(1));
+    first.save(tempfile::tempdir().unwrap().path()).unwrap();
+}
+
+#[test]
+fn a_mesh_of_a_duct_gives_the_sum_of_its_modes_too() {
     let (sides, mut case) = ([2.2, 2.15], cornered([2.2, 2.15]));
     case.domain = Domain::mesh(meshes::generate::brick([0.0; 3], mm([2.2, 2.15, 9.0]), [1, 1, 4]).unwrap());
     for run in runs(&case) {

@@ -21,6 +21,7 @@ fn headings_may_have_spaces_fillers_and_units_in_words() {
         "Element,X Position (inches),pos_y,Centre z in mm\nA,1.5,2,3\nB,4,5,6.5",
         "x,y,z,note\n1.5,2,3,\"cracked,\nsince May\"\n4,5,6.5,",
         "2\n1.5,2,3\n4,5,6.5",
+        "Element position x,y,z\nx,y,z\n1.5,2,3\n4,5,6.5",
         "# x y z in mm\n1.5 2 3\n4 5 6.5",
         "name\tx mm\ty mm\tz mm\nElement 1\t1.5\t2\t3\nElement 2\t4\t5\t6.5",
         "An array of 2 elements\nring\tx\ty\tz\tserial\n\t1.5\t2\t3\t7\n2\t4\t5\t6.5\t8",

@@ -58,6 +58,8 @@ impl Layout {
         }
         self.name_second(rows);
         let Some(at) = rows.iter().position(|row| self.is_header(row)) else { return self.imply_header(rows) };
+        // A title may name the columns too.
+        let at = at + rows[at + 1..].iter().take_while(|row| self.is_header(row) && !is_comment(row)).count();
         let mut header = rows[at].clone();
         rows.drain(..at);
         rows.retain(|row| row.1 != header.1 && !is_comment(row));
