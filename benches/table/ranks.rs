@@ -11,15 +11,17 @@ use crate::{head, memory};
 pub fn on_cores() {
     let cores = rayon::current_num_threads();
     let counts = std::iter::successors(Some(1), |ranks| Some(4 * ranks)).take_while(|&ranks| ranks < cores);
-    table("cpu", &Vec::from_iter(counts.chain([cores])), 6e6 * cores as f64, 40);
+    table("cpu", &Vec::from_iter(counts.chain([cores])), 6e6 * cores as f64, 30, 3);
 }
 
 /// Two ranks take turns on one card, so only the halo's figures say how two cards would do.
 pub fn on_gpu() {
-    table("gpu", &[1, 2], 120e6, 300);
+    table("gpu", &[1, 2], 120e6, 300, 1);
 }
 
-fn table(name: &str, counts: &[usize], nodes: f64, steps: usize) {
+/// The fewest ranks and the most take turns for some `rounds`, and the best of each counts: other work on the machine
+/// can slow a run by a third.
+fn table(name: &str, counts: &[usize], nodes: f64, steps: usize, rounds: usize) {
     if !cfg!(feature = "mpi") {
         return println!("skipped: it needs `--features mpi`");
     }
@@ -30,9 +32,15 @@ fn table(name: &str, counts: &[usize], nodes: f64, steps: usize) {
         let (work, workshop) =
             (Work { degree: 6, ..Work::new(cells, precision, false, nodes, steps) }, Workshop::new());
         let (case, mut alone) = (work.case(&workshop).0.grid(Grid::new("point", [0.0; 3], [0.0; 3], 1.0)), None);
-        for &ranks in counts {
-            let (report, bytes) =
-                memory::largest_process(&workshop, || workshop.run_on(ranks, &case, &["--device", name]));
+        let run = |ranks| memory::largest_process(&workshop, || workshop.run_on(ranks, &case, &["--device", name]));
+        let mut best = Vec::from_iter(counts.iter().map(|&ranks| run(ranks)));
+        for index in [0, counts.len() - 1].repeat(rounds - 1) {
+            let again = run(counts[index]);
+            if again.0.rate() > best[index].0.rate() {
+                best[index] = again;
+            }
+        }
+        for (&ranks, (report, bytes)) in counts.iter().zip(best) {
             let (rate, peak) = (report.rate(), report.number("/peak/pressure"));
             let (first_rate, first_peak) = *alone.get_or_insert((rate, peak));
             assert!((peak / first_peak - 1.0).abs() < 1e-4, "{peak} Pa on {ranks} ranks, and {first_peak} Pa on one");

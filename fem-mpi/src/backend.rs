@@ -174,3 +174,9 @@ impl Backend for Shared {
         self.inner.ready()
     }
 }
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.post.finish();
+    }
+}

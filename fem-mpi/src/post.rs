@@ -10,7 +10,7 @@ use fem_core::{Backend, Precision, Result};
 
 use crate::Share;
 use crate::share::Lists;
-use crate::team::Parcel;
+use crate::team::{Pace, Parcel};
 
 /// Runs of nodes with this many bytes on average are each worth a message, which spares packing and unpacking them.
 const LONG_RUN: usize = 2048;
@@ -22,8 +22,8 @@ pub struct Post {
     is_on_host: bool,
     /// Whether messages go from field to field.
     is_direct: bool,
-    /// One for own nodes and one for ghosts, for each cargo of an exchange.
-    mailboxes: Vec<[(Mailbox, Vec<Parcel>); 2]>,
+    /// For values and for sums: one for own nodes and one for ghosts, for each cargo of an exchange.
+    mailboxes: [Vec<[(Mailbox, Vec<Parcel>); 2]>; 2],
 }
 
 impl Post {
@@ -37,7 +37,7 @@ impl Post {
         let bytes = runs.iter().map(Range::len).sum::<usize>() * precision.bytes();
         let are_long = share.team().sum(vec![bytes as f64 - (LONG_RUN * runs.len()) as f64])[0] >= 0.0;
         let is_direct = is_box && are_long && !share.team().any(!is_on_host);
-        Ok(Self { share, precision, is_on_host, is_direct, mailboxes: Vec::new() })
+        Ok(Self { share, precision, is_on_host, is_direct, mailboxes: Default::default() })
     }
 
     /// A mailbox for some lists, and where each rank's values lie in it.
@@ -58,6 +58,12 @@ impl Post {
             .collect()
     }
 
+    /// Waits until the last sums have left their mailboxes.
+    pub fn finish(&self) {
+        // SAFETY: there are no parcels.
+        self.share.team().0.inspect(|link| unsafe { link.exchange([&[], &[]], Pace::Plain, &mut || ()) });
+    }
+
     /// Sends values from the owners to the ghosts, or sums from the ghosts to the owners. While they travel it calls
     /// `meanwhile`, which must not use the ghosts, nor store to a field that is being sent.
     pub fn exchange(
@@ -67,25 +73,25 @@ impl Post {
         mut meanwhile: impl FnMut(&mut dyn Backend) -> Result<()>,
     ) -> Result<()> {
         let (share, Some(link), Some(cargo)) = (self.share.clone(), self.share.team().0, cargoes.first()) else {
-            return meanwhile(backend);
+            return meanwhile(backend).inspect(|()| self.finish());
         };
         let (lists, is_values) = ([&share.swept.owned, &share.swept.ghosts], matches!(cargo, Cargo::Values(_)));
         let [from, to] = if is_values { [0, 1] } else { [1, 0] };
-        while !self.is_direct && self.mailboxes.len() < cargoes.len() {
+        while !self.is_direct && self.mailboxes[from].len() < cargoes.len() {
             let pair = [self.open(backend, lists[0])?, self.open(backend, lists[1])?];
-            self.mailboxes.push(pair);
+            self.mailboxes[from].push(pair);
         }
         // What is queued already is no part of the exchange's time.
         backend.ready()?;
         let (start, mut overlapped, mut result) = (Instant::now(), 0.0, Ok(()));
-        let mut packed = cargoes.iter().zip(&self.mailboxes);
+        let mut packed = cargoes.iter().zip(&self.mailboxes[from]);
         packed.clone().try_for_each(|(&cargo, pair)| backend.carry(pair[from].0, cargo, Way::Pack))?;
         backend.ready()?;
         let mut parcels = |index: usize, side: usize| match cargoes[index] {
             Cargo::Values(field) if self.is_direct => {
                 self.in_field(backend.host_address(field).expect("a stale field is still held"), lists[side])
             }
-            _ => self.mailboxes[index][side].1.clone(),
+            _ => self.mailboxes[from][index][side].1.clone(),
         };
         let [sent, received] = [from, to].map(|side| Vec::from_iter((0..cargoes.len()).flat_map(|i| parcels(i, side))));
         let mut work = || {
@@ -93,9 +99,14 @@ impl Post {
             result = meanwhile(backend);
             overlapped = start.elapsed().as_secs_f64();
         };
-        // SAFETY: mailboxes and fields outlive the exchange, the back end's queue has just been emptied, and `meanwhile`
-        // leaves the parcels alone.
-        unsafe { link.exchange([&sent, &received], self.is_on_host, &mut work) };
+        let pace = match (self.is_on_host, is_values) {
+            (false, _) => Pace::Plain,
+            (true, true) => Pace::Busy,
+            (true, false) => Pace::Hurried,
+        };
+        // SAFETY: the back end's queue has just been emptied, and `meanwhile` leaves the parcels alone. Sums are not
+        // packed again, nor their mailboxes freed, before another exchange.
+        unsafe { link.exchange([&sent, &received], pace, &mut work) };
         result?;
         packed.try_for_each(|(&cargo, pair)| backend.carry(pair[to].0, cargo, Way::Unpack))?;
         let mut traffic = share.traffic.lock().expect("no holder panics");

@@ -44,10 +44,12 @@ impl<T: Scalar> Letters<T> {
 
     pub fn carry_sums(&mut self, sweep: &mut PatchSweep<T>, input: usize, way: Way) -> Result<()> {
         if self.slots.is_empty() {
-            let (sweep, nodes) =
-                (&*sweep, self.runs.par_iter().flat_map_iter(|(nodes, start)| (*start..).zip(nodes.clone())));
-            self.slots =
-                nodes.flat_map_iter(|(place, node)| sweep.slots_of(node).map(move |slot| [place, slot])).collect();
+            let sweep = &*sweep;
+            let slots = self.runs.par_iter().flat_map_iter(|(nodes, start)| {
+                sweep.slots_of(nodes.clone()).map(move |[node, slot]| [start + node - nodes.start, slot])
+            });
+            self.slots = slots.collect();
+            self.slots.par_sort_unstable();
         }
         let sums = sweep.slots(input).ok_or_else(|| Error::Invalid("no pass with that input is under way".into()))?;
         let shares = self.slots.chunk_by(|a, b| a[0] == b[0]);

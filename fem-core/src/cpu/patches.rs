@@ -143,11 +143,13 @@ impl<T: Scalar> PatchSweep<T> {
         }
     }
 
-    /// The slots that hold sums for a border's node, or none for any other.
-    pub fn slots_of(&self, node: usize) -> impl Iterator<Item = usize> {
-        let owner = self.locals.get(self.locals.partition_point(|local| local.patch.border.end <= node));
-        let shares = owner.into_iter().flat_map(|local| &local.incoming).filter(move |share| share.0.contains(&node));
-        shares.map(move |(nodes, slot)| slot + node - nodes.start)
+    /// Those of some nodes that lie on borders, each with every slot that holds a sum for it.
+    pub fn slots_of(&self, Range { start, end }: Range<usize>) -> impl Iterator<Item = [usize; 2]> {
+        let owners = &self.locals[self.locals.partition_point(|local| local.patch.border.end <= start)..];
+        let shares = owners.iter().take_while(move |local| local.patch.border.start < end).flat_map(|l| &l.incoming);
+        shares.flat_map(move |(nodes, slot)| {
+            (nodes.start.max(start)..nodes.end.min(end)).map(move |node| [node, slot + node - nodes.start])
+        })
     }
 
     /// The slots of an input, once a pass with that many has begun.
