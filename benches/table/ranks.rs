@@ -1,5 +1,8 @@
 //! The same work on one rank and on several.
 
+use std::hint::black_box;
+use std::time::Instant;
+
 use sonofem::case::Grid;
 use sonofem::case::Precision::{F32, F64};
 
@@ -11,7 +14,26 @@ use crate::{head, memory};
 pub fn on_cores() {
     let cores = rayon::current_num_threads();
     let counts = std::iter::successors(Some(1), |ranks| Some(4 * ranks)).take_while(|&ranks| ranks < cores);
+    println!(
+        "Equal shares of arithmetic that wait for each other keep {:.0}% of the cores' rate.\n",
+        100.0 * lockstep()
+    );
     table("cpu", &Vec::from_iter(counts.chain([cores])), 6e6 * cores as f64, 30, 3);
+}
+
+/// The cores' mean time for the same work, over the time of the slowest, round by round. No ranks can do better than that
+/// share of what threads do.
+fn lockstep() -> f64 {
+    let time = |_: rayon::BroadcastContext| {
+        let (start, mut sums) = (Instant::now(), [1.0f64; 64]);
+        for _ in 0..2_000_000 {
+            sums = black_box(sums).map(|sum| 0.5 * sum + 1.0);
+        }
+        start.elapsed().as_secs_f64()
+    };
+    let rounds = Vec::from_iter((0..40).map(|_| rayon::broadcast(time)));
+    let slowest: f64 = rounds.iter().map(|times| times.iter().copied().fold(0.0, f64::max)).sum();
+    rounds.concat().iter().sum::<f64>() / rounds[0].len() as f64 / slowest
 }
 
 /// Two ranks take turns on one card, so only the halo's figures say how two cards would do.
