@@ -15,6 +15,9 @@ use crate::team::{Pace, Parcel};
 /// Runs of nodes with this many bytes on average are each worth a message, which spares packing and unpacking them.
 const LONG_RUN: usize = 2048;
 
+/// A mailbox, and where each rank's values lie in it.
+type Addressed = (Mailbox, Vec<Parcel>);
+
 pub struct Post {
     share: Arc<Share>,
     precision: Precision,
@@ -23,7 +26,7 @@ pub struct Post {
     /// Whether messages go from field to field.
     is_direct: bool,
     /// For values and for sums: one for own nodes and one for ghosts, for each cargo of an exchange.
-    mailboxes: [Vec<[(Mailbox, Vec<Parcel>); 2]>; 2],
+    mailboxes: [Vec<[Addressed; 2]>; 2],
 }
 
 impl Post {
@@ -40,8 +43,7 @@ impl Post {
         Ok(Self { share, precision, is_on_host, is_direct, mailboxes: Default::default() })
     }
 
-    /// A mailbox for some lists, and where each rank's values lie in it.
-    fn open(&self, backend: &mut dyn Backend, lists: &Lists) -> Result<(Mailbox, Vec<Parcel>)> {
+    fn open(&self, backend: &mut dyn Backend, lists: &Lists) -> Result<Addressed> {
         let mailbox = backend.mailbox(&lists.concat(), !self.share.team().seat().reaches_devices)?;
         let sizes = lists.iter().map(|nodes| nodes.iter().map(Range::len).sum::<usize>() * self.precision.bytes());
         let parcels = sizes.enumerate().scan(mailbox.address, |next, (rank, bytes)| {
