@@ -133,7 +133,7 @@ impl<'a> March<'a> {
         if self.window.as_ref().is_none_or(|window| step < window.steps.start) {
             self.watch.compare(backend, step)?;
         }
-        if self.last.is_none() && (self.watch.seen.done || Some(step) == plan.trial_end()) {
+        if self.last.is_none() && (self.watch.seen.done || plan.trial_end().is_some_and(|end| step >= end)) {
             self.end_at(Some(if plan.regime == Regime::Burst { step } else { step + Window::length(plan) }));
         }
         self.outputs.probes.take(backend, self.stepper.value())?;
