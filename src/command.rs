@@ -155,7 +155,7 @@ fn run(input: &Input, team: Team, out: Option<PathBuf>, resume: bool) -> Result<
         }
         warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
 
-        let (caught, progress) = (catch_signals()?, progress::shown(team, simulation.runs()));
+        let (caught, progress) = (catch_signals()?, progress::shown(team, simulation.all_runs()));
         let outcome = simulation.stop_when(move || caught.load(Ordering::Relaxed)).run(progress)?;
         let (summary, files) = (&outcome.summary, outcome.save(&out)?);
         summary

@@ -7,7 +7,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressFinish, 
 
 use crate::Progress;
 
-/// Draws a bar for each of a job's acoustic `runs`. A log file gets a line now and then instead.
+/// Draws a bar for each of a job's `runs`. A log file gets a line now and then instead.
 pub fn shown(team: Team, runs: usize) -> impl FnMut(Progress) {
     let style = ProgressStyle::with_template("{wide_bar} {prefix}step {pos} of about {len}, {eta} left");
     let bar =

@@ -16,7 +16,7 @@ use super::pennes::{Heated, Pennes};
 use super::survey;
 use crate::case::Heating;
 use crate::stop::Stop;
-use crate::{Error, Result};
+use crate::{Error, Progress, Result};
 
 /// The share of the largest rise so far by which one step may be off.
 const TOLERANCE: f64 = 1.5e-3;
@@ -31,6 +31,7 @@ pub struct March<'a> {
     body: &'a Body<'a>,
     heating: &'a Heating,
     stop: &'a Stop,
+    progress: &'a mut dyn FnMut(Progress),
     scheme: Legendre,
     power: Field,
     dose: Field,
@@ -63,6 +64,7 @@ impl<'a> March<'a> {
         heating: &'a Heating,
         pennes: &Pennes,
         stop: &'a Stop,
+        progress: &'a mut dyn FnMut(Progress),
     ) -> Result<Self> {
         let perfusion = pennes.fastest_perfusion;
         // Lanczos' estimate comes from below.
@@ -93,6 +95,7 @@ impl<'a> March<'a> {
             body,
             heating,
             stop,
+            progress,
             scheme,
             power,
             dose,
@@ -209,6 +212,9 @@ impl<'a> March<'a> {
         }
         (self.size, self.hottest) = (self.size.max(trial.size), trial.highest);
         (self.time, self.steps) = (self.time + step, self.steps + 1);
+        // Steps differ in length, so the share that is done is that of the time.
+        let expected = (self.steps as f64 * self.heating.duration() / self.time) as usize;
+        (self.progress)(Progress { step: self.steps, steps: expected.max(self.steps + 1) });
         Ok(self.scheme.accept(self.backend)?)
     }
 

@@ -28,12 +28,12 @@ pub use self::lower::own_cells;
 use self::march::March;
 use self::pennes::Pennes;
 pub use self::result::{Exposure, HeatFields, HeatOutcome, HeatSummary, HeatedFocus, Temperatures};
-use crate::Result;
 use crate::case::{Case, Heating};
 use crate::device::{Machine, free_on_host};
 use crate::outcome::Millimetres;
 use crate::setup::Cells;
 use crate::stop::Stop;
+use crate::{Progress, Result};
 
 /// Where the model ends, in K.
 const BOILING: f64 = Heating::ZERO_CELSIUS + 100.0;
@@ -88,7 +88,7 @@ pub struct Heater<'a> {
 
 impl Heater<'_> {
     /// Heats with each power in turn.
-    pub fn run(&self, powers: &[&Power]) -> Result<HeatOutcome> {
+    pub fn run(&self, powers: &[&Power], progress: &mut dyn FnMut(Progress)) -> Result<HeatOutcome> {
         let mut warnings = Vec::new();
         let (start, mut body, heating) = (Instant::now(), Body::new(self.case, self.cells), self.heating);
         let precision = if heating.repeats * powers.len() < MANY_BURSTS { self.precision } else { Precision::F64 };
@@ -106,7 +106,7 @@ impl Heater<'_> {
         self.check_memory(share.space().nodes(), precision)?;
         let pennes = Pennes::new(&body, &share)?;
         let mut backend = share.load(&*self.machine.device, pennes.operator.clone(), precision)?;
-        let mut march = March::new(&mut *backend, &body, heating, &pennes, self.stop)?;
+        let mut march = March::new(&mut *backend, &body, heating, &pennes, self.stop, progress)?;
         for power in powers {
             if !march.boiled {
                 march.expose(&power.on(acoustic, &share))?;

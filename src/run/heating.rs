@@ -83,6 +83,11 @@ fn aims(case: &Case) -> impl Iterator<Item = Option<Vec<case::Source>>> {
 }
 
 impl Simulation {
+    /// The runs that report their progress: the acoustic ones, and then that of the heat.
+    pub(crate) fn all_runs(&self) -> usize {
+        self.runs() + usize::from(self.case.heating.is_some())
+    }
+
     /// Runs the case's `heating` with a power of your own in W/m^3, in place of the sound. It is taken at the nodes of
     /// the acoustic run, which takes no step. The case may have no `targets` or `offsets`.
     pub fn heat_with(self, power: impl Fn(Point) -> f64 + Sync + Send) -> Result<HeatOutcome> {
@@ -93,7 +98,7 @@ impl Simulation {
         if let Some(value) = nodal.iter().find(|value| !(0.0..1e20).contains(*value)) {
             return Err(Error::Input(format!("a power must be from 0 to 1e20 W/m^3, not {value}")));
         }
-        self.heater(heating).run(&[&Power::new(&self.stage.cells, nodal, |_, _| 1.0)?])
+        self.heater(heating).run(&[&Power::new(&self.stage.cells, nodal, |_, _| 1.0)?], &mut drop)
     }
 
     /// The heat that the settled run leaves, if the case has heating.
@@ -130,7 +135,8 @@ impl Simulation {
             others.push(power);
         }
         let powers: Vec<&Power> = others.iter().map(|power| power.as_ref().unwrap_or(own)).collect();
-        let mut heat = self.heater(heating).run(&powers)?;
+        let mut heat = self.heater(heating).run(&powers, progress)?;
+        progress(Progress { step: heat.summary.steps, steps: heat.summary.steps });
         heat.summary.foci = foci.into_iter().map(|focus| heat.temperatures.at_focus(focus)).collect();
         let cells = &self.stage.cells;
         outcome.add_heat(heat, |point| cells.contains(point));

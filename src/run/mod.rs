@@ -56,12 +56,12 @@ pub struct Estimate {
     pub warnings: Vec<String>,
 }
 
-/// How far a run has come.
+/// How far a run has come. A job may have several, which each count from the start. That of its heat is the last.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     /// The steps taken.
     pub step: usize,
-    /// The steps expected in all. It grows if the field is slow to settle.
+    /// The steps expected in all. It grows if the field is slow to settle. For heat, `step / steps` is the share of the time.
     pub steps: usize,
 }
 

@@ -1,7 +1,7 @@
 //! The heat in the result files.
 
 use sonofem::scan::{Grid, Volume};
-use sonofem::{Case, Device};
+use sonofem::{Case, Device, Simulation};
 
 use crate::*;
 
@@ -41,6 +41,20 @@ fn every_file_has_the_heat() {
         wanted.iter().zip(&values).for_each(|(&wanted, &value)| assert_near(value.into(), wanted, 1e-4 * wanted));
         assert!(values[8].is_finite() && values[9..] == [0.0; 3], "{values:?}");
     }
+}
+
+#[test]
+fn the_heat_run_reports_its_progress_after_the_sound() {
+    let folder = Folder::with_tube();
+    let (case, mut calls) = (Case::load(folder.path("case.toml"), &HEATED.map(String::from)).unwrap(), Vec::new());
+    let summary =
+        Simulation::new(&case, Device::Auto).unwrap().run(|now| calls.push([now.step, now.steps])).unwrap().summary;
+    let (heat, steps) =
+        (calls.rsplit(|&call| call == [summary.steps; 2]).next().unwrap(), summary.heating.unwrap().steps);
+    assert_eq!((heat.len(), heat[steps]), (steps + 1, [steps; 2]));
+    assert!(heat[..steps].iter().zip(1..).all(|(call, step)| call[0] == step && call[1] > step), "{heat:?}");
+    // The sound goes off after two of the three seconds.
+    assert!(heat.iter().any(|&[step, steps]| (3 * step).abs_diff(2 * steps) <= 2), "{heat:?}");
 }
 
 #[test]
