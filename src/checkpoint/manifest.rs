@@ -33,7 +33,7 @@ pub fn checksum(path: &Path) -> io::Result<u32> {
     Ok(sum.finalize())
 }
 
-fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
+pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::Input(format!("{}: the checkpoint is damaged: {cause}. Leave `--resume` out to start again", path.display()))
 }
 

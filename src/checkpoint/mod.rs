@@ -173,6 +173,11 @@ impl Slot {
         every.is_finite() && team.any(saved.lock().expect("no holder panics").elapsed().as_secs_f64() >= *every)
     }
 
+    /// The error for a checkpoint that no run could have written.
+    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+        manifest::damaged(&self.manifest(), cause)
+    }
+
     /// If the run was saved: its step, its state and its fields. Its snapshots are put in the folder `frames`.
     pub fn restore<S: DeserializeOwned>(
         &self,
@@ -188,7 +193,7 @@ impl Slot {
             crate::outcome::link(&self.job.folder.join(&kept.name), &frames.join(name))
                 .map_err(|error| Error::Failure(format!("{}: cannot be taken up: {error}", kept.name)))?;
         }
-        let state = S::deserialize(&manifest.state).map_err(|error| fault(format!("is damaged: {error}")))?;
+        let state = S::deserialize(&manifest.state).map_err(|error| self.damaged(error))?;
         let pieces = manifest.pieces.iter().map(|piece| self.job.folder.join(&piece.name));
         Ok(Some((manifest.step, state, Reader::open(pieces.collect(), self.job.team, own.precision)?)))
     }

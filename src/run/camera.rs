@@ -177,6 +177,12 @@ impl Camera {
         Ok((taken.collect(), files.collect()))
     }
 
+    /// Whether it could have taken that.
+    pub fn could_have(&self, taken: &[Taken]) -> bool {
+        taken.len() == self.reels.len()
+            && self.reels.iter().zip(taken).all(|(reel, taken)| taken.times.len() <= reel.most)
+    }
+
     /// Goes on from frames that are in its folder already.
     pub fn go_on(&mut self, taken: Vec<Taken>) {
         for (reel, Taken { times, is_cut }) in self.reels.iter_mut().zip(taken) {

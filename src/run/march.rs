@@ -173,10 +173,20 @@ impl<'a> March<'a> {
 
     /// Whether there was a checkpoint to go on from.
     fn restore(&mut self, backend: &mut dyn Backend) -> Result<bool> {
-        let saved = self.slot.as_ref().map(|slot| slot.restore(&self.discretisation(), self.camera.folder()));
-        let Some((step, State { last, seen, recorded, snapshots }, mut reader)) = saved.transpose()?.flatten() else {
-            return Ok(false);
+        let (Some(slot), plan) = (&self.slot, &self.simulation.plan) else { return Ok(false) };
+        let saved = slot.restore(&self.discretisation(), self.camera.folder())?;
+        let Some((step, State { last, seen, recorded, snapshots }, mut reader)) = saved else { return Ok(false) };
+        let could_end = match plan.fixed_steps() {
+            Some(end) => last == Some(end) && step <= end,
+            None => last.is_none_or(|last| (step..=step + Window::length(plan)).contains(&last)),
         };
+        if !(could_end
+            && recorded <= step + 1
+            && self.watch.could_have(&seen, step)
+            && self.camera.could_have(&snapshots))
+        {
+            return Err(slot.damaged(format!("no run of this case has its state at step {step}")));
+        }
         (self.step, self.watch.seen, self.outputs.recorded) = (step, seen, recorded);
         self.end_at(last);
         for (field, runs) in self.fields() {

@@ -124,6 +124,14 @@ impl Watch {
         })
     }
 
+    /// Whether it could have seen that by a step.
+    pub fn could_have(&self, Seen { largest, comparisons, history, .. }: &Seen, step: usize) -> bool {
+        largest.iter().zip([self.limit, f64::INFINITY, BREAKDOWN]).all(|(size, limit)| (0.0..=limit).contains(size))
+            && comparisons.len() == self.kernels.len()
+            && comparisons.iter().all(|comparison| !comparison.shares.is_empty() && comparison.covered <= step)
+            && history.iter().all(|entry| entry.0 <= step)
+    }
+
     /// Stops a run whose field has blown up, and tells whether a burst has left.
     pub fn guard(&mut self, backend: &mut dyn Backend, step: usize, time: f64) -> Result<()> {
         let sizes = backend.run(self.guard, &[])?;

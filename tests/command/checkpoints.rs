@@ -177,13 +177,31 @@ fn a_damaged_or_foreign_checkpoint_is_refused_and_kept_and_a_full_disk_keeps_the
 }
 
 #[test]
-fn a_checkpoint_of_version_1_still_opens() {
+fn a_checkpoint_of_version_1_still_opens_unless_its_state_is_impossible() {
     let (folder, overrides) =
         (Folder::with_tube(), include_str!("version-1/overrides.txt").lines().collect::<Vec<_>>());
     folder.whole_run(1, &overrides);
     fs::create_dir_all(folder.path("result/checkpoint")).unwrap();
-    folder.write("result/checkpoint/run-0.txt", include_bytes!("version-1/run-0.txt"));
     folder.write("result/checkpoint/run-0.18f79bb8b0482c0e.0.bin", include_bytes!("version-1/piece.bin"));
+    let text = include_str!("version-1/run-0.txt");
+    for (key, value) in [
+        ("last", "5"),
+        ("last", "18446744073709551615"),
+        ("recorded", "18446744073709551615"),
+        ("seen/largest/2", "1e300"),
+        ("seen/comparisons", "[]"),
+        ("seen/comparisons/0/shares", "[]"),
+        ("seen/comparisons/1/covered", "18446744073709551615"),
+        ("seen/history", "[[999, [1, 1]]]"),
+        ("snapshots", r#"[{"times": [], "is_cut": false}]"#),
+    ] {
+        let mut manifest: Value = serde_json::from_str(text.split_once('\n').unwrap().1).unwrap();
+        *manifest.pointer_mut(&format!("/state/{key}")).unwrap() = value.parse().unwrap();
+        let sum = crc32fast::hash(manifest.to_string().as_bytes());
+        folder.write("result/checkpoint/run-0.txt", format!("sonofem checkpoint 1 {sum:08x}\n{manifest}"));
+        folder.resume(1, &overrides).failed(2, &["run-0.txt", "damaged", "at step 203"]);
+    }
+    folder.write("result/checkpoint/run-0.txt", text);
     folder.resume(1, &overrides).succeeded();
     assert!(number(&folder.summary("result")["resumed_at"]) > 0.0);
     folder.assert_agree("result", "whole", 1e-11);
