@@ -101,6 +101,7 @@ fn syntax_fault(origin: &Origin, text: &str, error: &toml::de::Error) -> Error {
     let comma = line.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']));
     let hint = match line.chars().find(|&c| (c.is_whitespace() && !c.is_ascii()) || "“”‘’−".contains(c)) {
         Some(c) => format!("; the line has a typographic space, quote or minus (U+{:04X})", u32::from(c)),
+        None if line.starts_with("```") => "; remove Markdown's fence from around the case".into(),
         None if comma && !line.contains('[') => "; a number takes a decimal point, and no comma".into(),
         None if line.contains('\\') => "; write a path with `/`, or between single quotes".into(),
         None => String::new(),

@@ -1,6 +1,7 @@
 //! Tables of numbers, as spreadsheets and scripts save them.
 
 mod layout;
+mod numbers;
 mod rows;
 
 use std::collections::BTreeMap;
@@ -11,7 +12,8 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 pub use self::layout::Layout;
-use self::rows::{Fault, Row, number};
+use self::numbers::number;
+use self::rows::{Fault, Row};
 use crate::{Error, Result};
 
 /// The columns of a CSV file. It serialises as the file's path.
@@ -33,24 +35,26 @@ impl Serialize for Table {
     }
 }
 
-/// What a cell that cannot be read should be.
-fn plain(cell: &str) -> &'static str {
-    let is_grouped = number(&cell.replace([',', '.', '\'', ' ', '\u{a0}', '\u{202f}'], ""), false).is_some();
-    if is_grouped { "number: write one kind of decimal mark, and no thousands separator" } else { "number" }
+/// Why a cell is no number in a table with a decimal `mark`.
+fn misfit(cell: &str, mark: char) -> String {
+    match number(cell) {
+        Some(_) => format!("but other cells have `{mark}` as their decimal mark"),
+        None => "which is not a number".into(),
+    }
 }
 
-/// A table's header, and its rows of numbers.
-fn header_and_rows(text: &str, layout: &Layout) -> std::result::Result<(Row, Vec<Row>), Fault> {
+/// A table's header, its rows of numbers, and its delimiter.
+fn header_and_rows(text: &str, layout: &Layout) -> std::result::Result<(Row, Vec<Row>, u8), Fault> {
     let (text, delimiter) = rows::survey(text)?;
     let with = |delimiter: u8| {
         let mut rows = rows::split(&text, delimiter)?;
-        Ok((layout.take_header(&mut rows, delimiter == b' ')?, rows))
+        let header = layout.take_header(&mut rows, delimiter == b' ')?;
+        while rows.pop_if(|row| rows::is_summary(row)).is_some() {}
+        Ok((header, rows, delimiter))
     };
     match with(delimiter)? {
         // One column has no delimiter, so its commas are decimal.
-        ((_, header), rows) if header.len() == 1 && delimiter == b',' && rows.iter().any(|row| row.1.len() > 1) => {
-            with(b';')
-        }
+        ((_, header), rows, b',') if header.len() == 1 && rows.iter().any(|row| row.1.len() > 1) => with(b';'),
         found => Ok(found),
     }
 }
@@ -62,28 +66,38 @@ impl Table {
         let at = |line: usize, cause: String| Error::Input(format!("{}:{line}: {cause}", path.display()));
         let unreadable = |cause: String| fault(format!("cannot be read: {cause}"));
         let text = super::text::read(path).map_err(unreadable)?;
-        let ((header_line, header), rows) = header_and_rows(&text, layout).map_err(|(line, cause)| match line {
-            Some(line) => at(line, cause),
-            None => fault(cause),
-        })?;
+        let ((header_line, header), rows, delimiter) =
+            header_and_rows(&text, layout).map_err(|(line, cause)| match line {
+                Some(line) => at(line, cause),
+                None => fault(cause),
+            })?;
         if !(1..=layout.max_rows).contains(&rows.len()) {
             return Err(fault(format!("has {} rows of numbers, and may have 1 to {}", rows.len(), layout.max_rows)));
         }
         if let Some((line, cells)) = rows.iter().find(|row| row.1.len() > header.len()) {
             return Err(at(*line, format!("has {} cells, but the table has {} columns", cells.len(), header.len())));
         }
-        // Beside a decimal point, a comma could only group thousands.
-        let has_point = |cell: &String| cell.contains('.') && number(cell, false).is_some();
-        let decimal_comma = !rows.iter().flat_map(|row| &row.1).any(has_point);
-
-        let (mut columns, mut unused) = (BTreeMap::new(), Vec::new());
-        let first = header.iter().position(|heading| !heading.is_empty());
+        let (first, mut known, mut unused) =
+            (header.iter().position(|heading| !heading.is_empty()), Vec::new(), Vec::new());
         for (index, heading) in header.iter().enumerate().filter(|(_, heading)| !heading.is_empty()) {
-            let Some((name, quantity, symbol)) = layout.heading(heading) else {
+            match layout.heading(heading) {
+                Some(meaning) => known.push((index, meaning)),
                 // The first column usually numbers the rows.
-                unused.extend((Some(index) != first).then(|| heading.clone()));
-                continue;
-            };
+                None => unused.extend((Some(index) != first).then(|| heading.clone())),
+            }
+        }
+        // A column ends at the first row that lacks it, so these take no more memory than the rows.
+        let cells_at = |index: usize| Vec::from_iter(rows.iter().map_while(|row| Some(row.1.get(index)?.as_str())));
+        let cells = Vec::from_iter(known.iter().map(|column| cells_at(column.0)));
+        let mark = numbers::decimal_mark(&cells, delimiter).map_err(|[column, row]| {
+            let ((_, (name, ..)), cell) = (&known[column], cells[column][row]);
+            let fix = "save the table without thousands separators, or with four decimals";
+            at(rows[row].0, format!("`{name}` is {cell:?}, whose mark may be decimal or may group thousands: {fix}"))
+        })?;
+
+        let mut columns = BTreeMap::new();
+        for ((index, (name, quantity, symbol)), cells) in known.into_iter().zip(cells) {
+            let heading = &header[index];
             let in_header = |cause: String| at(header_line, format!("the column `{heading}`: {cause}"));
             if symbol.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(in_header(
@@ -98,23 +112,23 @@ impl Table {
                 scale = 1.0;
             }
             let is_bare_angle = symbol.is_empty() && quantity.size("deg").is_ok();
-            let value = |(line, cells): &Row| {
-                let cell = cells.get(index).map_or("", String::as_str);
-                match number(cell, decimal_comma) {
-                    None => Err(at(*line, format!("`{name}` is {cell:?}, which is not a {}", plain(cell)))),
-                    Some(angle) if is_bare_angle && angle.abs() > 6.3 => Err(at(
-                        *line,
-                        format!("`{name}` is {cell}, which may be degrees: head it `{name} (deg)` or `{name} (rad)`"),
-                    )),
-                    Some(value) => Ok(scale * value),
-                }
+            let value = |(&(line, _), cell): (&Row, &str)| match numbers::read(cell, mark) {
+                None => Err(at(line, format!("`{name}` is {cell:?}, {}", misfit(cell, mark)))),
+                Some(angle) if is_bare_angle && angle.abs() > 6.3 => Err(at(
+                    line,
+                    format!("`{name}` is {cell}, which may be degrees: head it `{name} (deg)` or `{name} (rad)`"),
+                )),
+                Some(value) => Ok(scale * value),
             };
-            if columns.insert(name, rows.iter().map(value).collect::<Result<Vec<f64>>>()?).is_some() {
-                return Err(in_header(format!("is the second that gives `{name}`")));
+            let cells = cells.into_iter().chain(std::iter::repeat(""));
+            let values = rows.iter().zip(cells).map(value).collect::<Result<Vec<f64>>>()?;
+            if columns.insert(name, values).is_some_and(|earlier| earlier != columns[name]) {
+                return Err(in_header(format!("is the second that gives `{name}`, with other values: rename one")));
             }
         }
         let labelled = if layout.heading(&header[0]).is_none() { &rows[..] } else { &[] };
-        let labels: Vec<f64> = labelled.iter().map_while(|row| number(&row.1[0], decimal_comma)).collect();
+        let label = |row: &Row| numbers::read(&row.1[0], mark).or_else(|| number(&row.1[0]));
+        let labels: Vec<f64> = labelled.iter().map_while(label).collect();
         if labels.len() > 1 && labels.len() + 1 == rows.len() {
             let cause = "the row has no number, unlike all above it: remove it if it holds sums or means";
             return Err(at(rows[labels.len()].0, cause.into()));

@@ -20,6 +20,9 @@ fn headings_may_have_spaces_fillers_and_units_in_words() {
         "% Made by a script\n% x y z\n1.5\t 2  3\n4 5\t6.5",
         "Element,X Position (inches),pos_y,Centre z in mm\nA,1.5,2,3\nB,4,5,6.5",
         "x,y,z,note\n1.5,2,3,\"cracked,\nsince May\"\n4,5,6.5,",
+        "name,x,y,z\nE1,1.5,2,3\nE2,4,5,6.5\nTotal,5.5,7,9.5\nMean:,2.75,3.5,4.75",
+        "```csv\nx,y,z\n１．５,2,3\n4,5,6.5\n```",
+        "x,y,z,center_x\n1.5,2,3,1.50\n4,5,6.5,4",
         "2\n1.5,2,3\n4,5,6.5",
         "Element position x,y,z\nx,y,z\n1.5,2,3\n4,5,6.5",
         "# x y z in mm\n1.5 2 3\n4 5 6.5",
@@ -38,6 +41,24 @@ fn headings_may_have_spaces_fillers_and_units_in_words() {
 }
 
 #[test]
+fn thousands_may_be_grouped_where_the_table_shows_its_decimal_mark() {
+    for (text, wanted) in [
+        ("x,y,z\n\"-1,250.5\",\"1,250\",\"1,000,000\"", [-1250.5, 1250.0, 1e6]),
+        ("x;y;z\n-1.250,5;1.250;1.000.000", [-1250.5, 1250.0, 1e6]),
+        ("x;y;z\n-1\u{a0}250,5;1 250;1\u{202f}000\u{202f}000", [-1250.5, 1250.0, 1e6]),
+        ("x\ty\tz\n-1'250.5\t1’250\t1e6", [-1250.5, 1250.0, 1e6]),
+        ("x,y,z\n0.5,\"60,000\",3", [0.5, 6e4, 3.0]),
+        ("x,y,z\n1.250,250,3", [1.25, 250.0, 3.0]),
+        ("x;y;z\n1,250;250;3", [1.25, 250.0, 3.0]),
+        ("x\ty\tz\n1,250\t0\t75,000", [1.25, 0.0, 75.0]),
+        ("x;y;z\n1.250;250;0.125", [1.25, 250.0, 0.125]),
+    ] {
+        let table = elements(text).unwrap();
+        assert_eq!(["x", "y", "z"].map(|name| table.column(name).unwrap()[0]), wanted, "{text}");
+    }
+}
+
+#[test]
 fn a_table_that_could_be_misread_is_refused() {
     for (text, cause) in [
         ("1.0e+00 1.5 2 3\n2.0e+00 4 5 6.5", "may number the rows"),
@@ -46,8 +67,15 @@ fn a_table_that_could_be_misread_is_refused() {
         ("1.5,,\n1.5,2,3\n4,5,6.5", "table.csv:1: has one number"),
         ("Serial no x y z\n1 1.5 2 3", "table.csv:1: the header has 5 words"),
         ("x,y,z,note\n1.5,2,3,\"a\n4,5,6.5,b\n7,8,9,c", "table.csv:2: a quotation mark"),
-        ("n,x,y,z\n1,1,2,3\n2,4,5,6\nMean,2.5,3.5,4.5", "table.csv:4: the row has no number"),
-        ("x;y;z\n1.200,5;2;3", "no thousands separator"),
+        ("n,x,y,z\n1,1,2,3\n2,4,5,6\nAll,2.5,3.5,4.5", "table.csv:4: the row has no number"),
+        ("x;y;z\n1,5;2.5;3", "`y` is \"2.5\", but other cells have `,`"),
+        ("x,y,z\n\"1,20.5\",2,3", "which is not a number"),
+        ("x,y,z\n250,2,3\n\"1,250\",2,3", "table.csv:3: `x` is \"1,250\", whose mark may be decimal"),
+        ("x;y;z\n1.250;250;3", "may group thousands"),
+        ("x\ty\tz\n1,250\t250\t3", "may group thousands"),
+        ("x;y;z\n0.5;2;3\n1,250;2;3", "may group thousands"),
+        ("x;y;z\n1.250;1,250;3", "may group thousands"),
+        ("x,y,z,center_x\n1,2,3,4", "`center_x`: is the second that gives `x`, with other values"),
         (&",".repeat(2 << 20), "table.csv:1: the line is over the limit"),
     ] {
         assert_refused(elements(text), &[cause]);

@@ -1,6 +1,7 @@
 //! What one kind of table holds, and which of a file's columns is which.
 
-use super::rows::{Fault, Row, is_comment, number, numbers};
+use super::numbers::number;
+use super::rows::{Fault, Row, is_comment, numbers};
 use crate::case::units::Quantity;
 
 /// Words of a heading that add nothing: `X position (mm)`, `centre_x`, `element width`.
@@ -93,7 +94,7 @@ impl Layout {
         let (line, first) = &rows[0];
         let blank = rows.iter().filter_map(|row| row.1.iter().position(|cell| !cell.is_empty())).min().unwrap_or(0);
         let (width, needed) = (first.len() - blank, self.required.len());
-        let leading = Vec::from_iter(rows.iter().map(|row| number(row.1.get(blank)?, true)));
+        let leading = Vec::from_iter(rows.iter().map(|row| number(row.1.get(blank)?)));
         let counts = |pair: &[Option<f64>]| matches!(*pair, [Some(a), Some(b)] if a.fract() == 0.0 && b == a + 1.0);
         let cause = if above.len() >= width {
             format!("the header is `{}`, but {needs}", above.join(", "))
@@ -110,7 +111,7 @@ impl Layout {
             format!(
                 "its {needed} rows of {width} numbers may lie on their side: turn them, or add a header such as `{all}`"
             )
-        } else if matches!(&above[..], [cell] if number(cell, true).is_some_and(|count| count != rows.len() as f64)) {
+        } else if matches!(&above[..], [cell] if number(cell).is_some_and(|count| count != rows.len() as f64)) {
             return Err((Some(above_line), "has one number, so it is neither a whole row nor the rows' count".into()));
         } else {
             let name = |at: usize| match at.checked_sub(blank) {

@@ -1,9 +1,27 @@
-//! Cuts a table's text into rows of cells, and reads their numbers.
+//! Cuts a table's text into rows of cells.
+
+use super::numbers::number;
 
 /// These bound the memory that a file takes before it is refused.
 const MAX_LINE: usize = 1 << 20;
 const MAX_CELLS: usize = 10_000_000;
 const MAX_ROWS: usize = 1_100_000;
+
+/// What spreadsheets and their users call a row of sums or means.
+const SUMMARIES: [&str; 12] = [
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "mean",
+    "average",
+    "summe",
+    "gesamt",
+    "ergebnis",
+    "somme",
+    "totale",
+    "suma",
+];
 
 /// A line's number, and its cells up to the last that is filled.
 pub type Row = (usize, Vec<String>);
@@ -28,7 +46,7 @@ pub fn survey(text: &str) -> Result<(String, u8), Fault> {
 /// Whether tabs alone part the numbers. Spaces would find those too, and any in a title or in a label such as `Ring 1`.
 fn is_tabbed(text: &str) -> bool {
     let rows = Vec::from_iter(rows(text, b'\t').take(200));
-    let is_several = |cell: &String| cell.contains(' ') && cell.split_whitespace().all(|c| number(c, true).is_some());
+    let is_several = |cell: &String| cell.contains(' ') && cell.split_whitespace().all(|c| number(c).is_some());
     rows.iter().any(|row| numbers(row) > 1) && !rows.iter().flat_map(|row| &row.1).any(is_several)
 }
 
@@ -38,7 +56,7 @@ pub fn split(text: &str, delimiter: u8) -> Result<Vec<Row>, Fault> {
     for row in rows(text, delimiter) {
         cells += row.1.len();
         // A note may have several lines, but not rows of numbers.
-        let is_row = |line: &str| line.split(char::from(delimiter)).filter_map(|c| number(c.trim(), true)).count() > 1;
+        let is_row = |line: &str| line.split(char::from(delimiter)).filter_map(|c| number(c.trim())).count() > 1;
         if all.len() == MAX_ROWS || cells > MAX_CELLS {
             return Err((None, format!("is over the limit of {MAX_ROWS} lines or {MAX_CELLS} cells")));
         } else if row.1.iter().any(|cell| cell.lines().skip(1).any(is_row)) {
@@ -69,19 +87,21 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
     })
 }
 
-pub fn number(cell: &str, decimal_comma: bool) -> Option<f64> {
-    let cell = if decimal_comma && !cell.ends_with(',') { cell.replace(',', ".") } else { cell.to_owned() };
-    cell.replace('\u{2212}', "-").parse().ok().filter(|number: &f64| number.is_finite())
-}
-
 /// How many of a row's cells are numbers.
 pub fn numbers(row: &Row) -> usize {
-    row.1.iter().filter(|cell| number(cell, true).is_some()).count()
+    row.1.iter().filter(|cell| number(cell).is_some()).count()
 }
 
 /// Whether a row starts with `#` or `%`, other than as a spreadsheet's mark of a failed cell: `#N/A`, `#DIV/0!`, `####`.
+/// The fence around a table that was copied from Markdown counts too.
 pub fn is_comment(row: &Row) -> bool {
     let first = &row.1[0];
     let failed = first == "#N/A" || first.ends_with(['!', '?']) || first.starts_with("###");
-    first.starts_with(['#', '%']) && !(failed && numbers(row) > 0)
+    first.starts_with(['#', '%']) && !(failed && numbers(row) > 0) || first.starts_with("```")
+}
+
+/// Whether a row's label says that it sums up the others.
+pub fn is_summary(row: &Row) -> bool {
+    let label = row.1.iter().find(|cell| !cell.is_empty()).map_or("", |cell| cell.trim_end_matches(':'));
+    SUMMARIES.iter().any(|word| label.eq_ignore_ascii_case(word))
 }
