@@ -1,6 +1,7 @@
 //! The medium of a case with spheres or scans, which ignore the cells.
 
 mod layer;
+mod spheres;
 
 use std::array::from_fn;
 use std::sync::OnceLock;
@@ -10,6 +11,7 @@ use fem_core::space::{Contents, Painting};
 use fem_core::vector::unravel;
 
 use self::layer::{Cover, Layer};
+use self::spheres::Ball;
 use super::material_index;
 use super::target::BONE_SPEED;
 use crate::Result;
@@ -69,7 +71,8 @@ impl Paint {
         };
         let mut kinds: Vec<Kind> = case.materials.iter().zip(0..).map(own).collect();
         let (mut tissues, mut layers): (Vec<String>, _) = (case.materials.keys().cloned().collect(), Vec::new());
-        for (index, region) in case.medium.regions.iter().enumerate().rev() {
+        let (regions, mut balls) = (&case.medium.regions, Vec::new());
+        for (index, region) in regions.iter().enumerate().rev() {
             let named = |kinds: &mut [Kind], name: &str, painted: bool| {
                 let kind = material_index(case, name);
                 kinds[usize::from(kind)].painted |= painted;
@@ -79,8 +82,13 @@ impl Paint {
                 Extent::Slab(slab) => {
                     Layer::Slab(*slab, named(&mut kinds, region.material.as_deref().unwrap_or_default(), false))
                 }
-                Extent::Sphere(sphere) => {
-                    Layer::Sphere(*sphere, named(&mut kinds, region.material.as_deref().unwrap_or_default(), true))
+                &Extent::Sphere(sphere) => {
+                    let kind = named(&mut kinds, region.material.as_deref().unwrap_or_default(), true);
+                    balls.push(Ball { sphere, kind, region: index as u32 });
+                    if regions[..index].last().is_some_and(|beneath| matches!(beneath.extent, Extent::Sphere(_))) {
+                        continue;
+                    }
+                    Layer::spheres(std::mem::take(&mut balls))
                 }
                 Extent::Group(_) => continue,
                 Extent::Scan(_) => {

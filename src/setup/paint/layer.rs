@@ -1,17 +1,20 @@
 //! The shape of one region: which points it has, and how it lies over a cell.
 
 use std::array::from_fn;
+use std::collections::BTreeSet;
 
 use fem_core::Point;
-use fem_core::vector::{bounds, dot, norm, ravel, sub, unravel};
+use fem_core::vector::{bounds, norm, ravel, unravel};
 
-use crate::case::{Slab, Sphere};
+use super::spheres::{Ball, Spheres};
+use crate::case::Slab;
 use crate::scan::{CLEAR, Grid, Voxels};
 
 /// A region, with its kind of material.
 pub enum Layer {
     Slab(Slab, u32),
-    Sphere(Sphere, u32),
+    /// All that follow each other among the regions, with the kinds that they have.
+    Spheres(Spheres, Vec<u32>),
     /// With the kind of each entry of its palette.
     Scan(Box<Voxels>, Vec<u32>),
 }
@@ -26,6 +29,12 @@ pub enum Cover {
 }
 
 impl Layer {
+    /// From balls with the top one first.
+    pub fn spheres(balls: Vec<Ball>) -> Self {
+        let kinds = BTreeSet::from_iter(balls.iter().map(|ball| ball.kind));
+        Self::Spheres(Spheres::new(balls), Vec::from_iter(kinds))
+    }
+
     #[inline]
     pub fn at(&self, point: Point, hull: Option<&[Point; 2]>) -> Option<u32> {
         match self {
@@ -35,9 +44,7 @@ impl Layer {
                     .contains(&hull.map_or(point[d], |[low, high]| point[d].clamp(low[d], high[d])))
                     .then_some(*kind)
             }
-            Self::Sphere(Sphere { centre, radius }, kind) => {
-                (dot(sub(point, *centre), sub(point, *centre)) < radius * radius).then_some(*kind)
-            }
+            Self::Spheres(spheres, _) => spheres.at(point).map(|ball| ball.kind),
             Self::Scan(voxels, palette) => {
                 let Voxels { grid, entries, .. } = &**voxels;
                 let index = grid.to_index(point).map(|i| i + 0.5);
@@ -50,25 +57,22 @@ impl Layer {
     }
 
     pub fn cover(&self, corners @ [low, high]: [Point; 2], hull: Option<&[Point; 2]>) -> Cover {
-        let centre = from_fn(|d| (low[d] + high[d]) / 2.0);
-        let even = match self {
+        let even = || self.at(from_fn(|d| (low[d] + high[d]) / 2.0), hull).map_or(Cover::Not, Cover::Wholly);
+        match self {
             // A slab's faces are cell faces.
-            Self::Slab(..) => true,
-            Self::Sphere(Sphere { centre, radius }, _) => {
-                let nearest = norm(from_fn(|d| centre[d].clamp(low[d], high[d]) - centre[d]));
-                nearest >= *radius || norm(from_fn(|d| (centre[d] - low[d]).max(high[d] - centre[d]))) <= *radius
-            }
-            Self::Scan(voxels, _) => match voxel_cover(voxels, corners) {
-                Some(cover) => return cover,
-                None => true,
+            Self::Slab(..) => even(),
+            Self::Spheres(spheres, _) => match spheres.between(corners) {
+                Some(ball) if ball.cuts(corners) => Cover::Anyhow,
+                ball => ball.map_or(Cover::Not, |ball| Cover::Wholly(ball.kind)),
             },
-        };
-        if even { self.at(centre, hull).map_or(Cover::Not, Cover::Wholly) } else { Cover::Anyhow }
+            Self::Scan(voxels, _) => voxel_cover(voxels, corners).unwrap_or_else(even),
+        }
     }
 
     pub fn may_hold(&self, corners: [Point; 2], wanted: impl Fn(&u32) -> bool) -> bool {
         match self {
-            Self::Slab(_, kind) | Self::Sphere(_, kind) => wanted(kind),
+            Self::Slab(_, kind) => wanted(kind),
+            Self::Spheres(_, kinds) => kinds.iter().any(wanted),
             Self::Scan(voxels, palette) => entries_of(voxels, voxels_between(&voxels.grid, corners, -1e-6))
                 .any(|&entry| palette.get(entry as usize).is_some_and(&wanted)),
         }
