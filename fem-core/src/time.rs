@@ -143,10 +143,8 @@ impl Stepper {
         forcing: &dyn Forcing,
     ) -> Result<Self> {
         let (delayed, terms) = (equation.is_delayed(), equation.memories());
-        let mobility = match scheme {
-            Scheme::Leapfrog { frequency } => inertia::mobility(backend, equation, frequency, step)?,
-            Scheme::Rk4 => None,
-        };
+        let adds_mass = scheme != Scheme::Rk4 && backend.operator().space().strides().is_some();
+        let mobility = adds_mass.then(|| backend.nodal()).transpose()?;
         let mut fields = (0..scheme.fields(delayed)).map(|_| backend.nodal()).collect::<Result<Vec<_>>>()?;
         let memories = terms.iter().map(|_| backend.nodal()).collect::<Result<Vec<_>>>()?;
         let memory = Memories { terms, fields: &memories, dt: step };
@@ -160,7 +158,10 @@ impl Stepper {
             _ => return Err(crate::Error::Invalid("leapfrog cannot step a delay or a memory".into())),
         };
         let passes = programs.into_iter().map(|program| backend.compile(program)).collect::<Result<_>>()?;
-        fields.extend(mobility);
+        if let (Scheme::Leapfrog { frequency }, Some(mobility)) = (scheme, mobility) {
+            inertia::set_mobility(backend, equation, [frequency, step], [mobility, fields[0], fields[1]])?;
+            fields.push(mobility);
+        }
         Ok(Self { scheme, step, fields, memories, passes, parameters: Vec::new() })
     }
 
