@@ -123,32 +123,41 @@ impl<T: Scalar> BoxSweep<T> {
         read.iter().all(|node| self.axes[axis].owned.contains(node))
     }
 
-    pub fn run(&self, job: &Job<T>, reach: Reach) {
-        let ([nx, ny, _], p) = (self.shape, self.degree);
+    /// Along the second and the third axis: the layers at which blocks of pencils begin, and the end. A block lets its
+    /// pencils carry their shares on. Those that read ghosts are one layer thick, so that most can be swept while these travel.
+    fn blocks(&self) -> [Vec<usize>; 2] {
+        let p = self.degree;
         let owned = [1, 2].map(|d| self.axes[d].owned.start / p..self.axes[d].owned.end.div_ceil(p));
-        let layers = owned.each_ref().map(Range::len);
-        // A task is a block of pencils, so that the cells below a pencil are mostly still in a cache.
         let fewest = if rayon::current_num_threads() > 1 { 8 * rayon::current_num_threads() } else { 1 };
-        let side = (layers[0] * layers[1] / fewest).isqrt().clamp(1, (48 / p).max(8));
-        // Between those that read ghosts there must be one that does not.
-        let cuts = [1, 2]
-            .map(|d| usize::from(self.axes[d].owned.start > 0) + usize::from(self.axes[d].owned.end < self.shape[d]));
-        let blocks: [usize; 2] = from_fn(|d| layers[d].div_ceil(side).max(cuts[d] + 1).min(layers[d]));
+        let side = (owned[0].len() * owned[1].len() / fewest).isqrt().clamp(1, (48 / p).max(8));
+        from_fn(|d| {
+            let (Range { start, end }, nodes) = (owned[d].clone(), &self.axes[d + 1].owned);
+            let [low, high] = [nodes.start > 0, nodes.end < self.shape[d + 1]].map(usize::from);
+            let (layers, first) = (owned[d].len(), end.min(start + low));
+            let (inner, count) =
+                (layers.saturating_sub(low + high), layers.div_ceil(side).saturating_sub(low + high).max(1));
+            let mut ends = vec![start];
+            ends.extend((0..=count).map(|block| first + block * inner / count).chain([end]));
+            ends.dedup();
+            ends
+        })
+    }
+
+    pub fn run(&self, job: &Job<T>, reach: Reach) {
+        let ([nx, ny, _], p, [along_y, along_z]) = (self.shape, self.degree, self.blocks());
+        let side = along_y.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
         let plane = (p * nx + MAX_LANES).next_multiple_of(MAX_LANES);
         let inputs = job.program.inputs.len();
         // For each input: the results, the carry along y, and one along z for each pencil across the block.
         let carry = p * nx.next_multiple_of(MAX_LANES);
         let room = p * plane + (1 + side) * carry;
         let fluxes = self.modulation.as_ref().map_or(0, |_| p * p * self.flux_pitch());
-        let block = |task: usize| {
-            let start = |d: usize, b: usize| owned[d].start + b * layers[d] / blocks[d];
-            [(0, task % blocks[0]), (1, task / blocks[0])].map(|(d, b)| start(d, b)..start(d, b + 1))
-        };
+        let blocks = along_z.windows(2).flat_map(|z| along_y.windows(2).map(move |y| [y[0]..y[1], z[0]..z[1]]));
         let is_wanted = |[ys, zs]: &[Range<usize>; 2]| {
             let is_inner = self.axes[0].owned.len() == nx && self.is_inner(1, ys) && self.is_inner(2, zs);
             reach == Reach::All || is_inner == (reach == Reach::Inner)
         };
-        let tasks: Vec<_> = (0..blocks[0] * blocks[1]).map(block).filter(is_wanted).collect();
+        let tasks: Vec<_> = blocks.filter(is_wanted).collect();
         job.tasks(tasks.len(), inputs * room + fluxes, &|task, updater, results| {
             let ([ys, zs], mut ahead) = (tasks[task].clone(), Ahead::default());
             for (y, z) in zs.clone().flat_map(|z| ys.clone().map(move |y| (y, z))) {
@@ -169,13 +178,9 @@ impl<T: Scalar> BoxSweep<T> {
                         for start in [input.wrapping_add(p * nx + nx + nx * ny)].into_iter().chain(others) {
                             (0..p).for_each(|k| ahead.add(start.wrapping_add(k * nx * ny), p * nx));
                         }
-                        let [along_y, along_z] =
+                        let carries =
                             [0, 1 + y - ys.start].map(|slot| results.add(c * room + p * plane + slot * carry));
-                        let room = Room {
-                            result: results.add(c * room),
-                            carries: [along_y, along_z],
-                            fluxes: results.add(inputs * room),
-                        };
+                        let room = Room { result: results.add(c * room), carries, fluxes: results.add(inputs * room) };
                         if let Some(modulation) = self.modulation.as_ref().filter(|_| c == 0) {
                             let next = modulation.factors.start().wrapping_add(first + p * nx + nx + nx * ny);
                             (0..p).for_each(|k| ahead.add(next.wrapping_add(k * nx * ny), p * nx));
