@@ -137,17 +137,18 @@ impl Basis {
 /// Applies one matrix along each axis of an array of the given shape, first axis fastest. The matrices are stored by
 /// rows, and the result has their numbers of rows as its shape.
 pub fn contract(matrices: [&[f64]; 3], shape: [usize; 3], values: &[f64]) -> Vec<f64> {
-    // Each stage contracts the slowest axis and keeps the others in place, so its inner loop is contiguous.
-    let mut data = values.to_vec();
-    for (axis, n, inner) in [(2, shape[2], shape[0] * shape[1]), (1, shape[1], shape[0]), (0, shape[0], 1)] {
-        let rows = matrices[axis].len() / n;
-        let mut next = vec![0.0; data.len() / n * rows];
-        for (input, output) in data.chunks_exact(n * inner).zip(next.chunks_exact_mut(rows * inner)) {
-            for (row, sums) in matrices[axis].chunks_exact(n).zip(output.chunks_exact_mut(inner)) {
-                for (weight, line) in row.iter().zip(input.chunks_exact(inner)) {
-                    sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += weight * value);
-                }
+    // Each stage contracts the slowest axis, so that its inner loop is long, and makes it the fastest.
+    let (mut data, mut sums) = (values.to_vec(), Vec::new());
+    for (matrix, n) in matrices.into_iter().zip(shape).rev() {
+        let (rows, inner) = (matrix.len() / n, data.len() / n);
+        let mut next = vec![0.0; inner * rows];
+        for (index, row) in matrix.chunks_exact(n).enumerate() {
+            sums.clear();
+            sums.resize(inner, 0.0);
+            for (weight, line) in row.iter().zip(data.chunks_exact(inner)) {
+                sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += weight * value);
             }
+            next.chunks_exact_mut(rows).zip(&sums).for_each(|(to, &sum)| to[index] = sum);
         }
         data = next;
     }

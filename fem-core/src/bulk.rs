@@ -2,6 +2,18 @@
 
 use rayon::prelude::*;
 
+/// Asks for huge pages behind a large vector's room. They are far quicker to touch first and to free, and a sweep walks
+/// through more places at once than small pages can keep mapped.
+pub fn huge<T>(values: Vec<T>) -> Vec<T> {
+    #[cfg(target_os = "linux")]
+    if let (start, bytes @ 0x40_0000..) = (values.as_ptr() as usize, values.capacity() * size_of::<T>()) {
+        let pages = start.next_multiple_of(1 << 16)..start + bytes;
+        // SAFETY: the advice changes no contents, and the pages are this vector's.
+        unsafe { libc::madvise(pages.start as *mut libc::c_void, pages.len() >> 16 << 16, libc::MADV_HUGEPAGE) };
+    }
+    values
+}
+
 /// Frees a value on a thread of its own. A task of the pool might wait until the pool has nothing else to do.
 pub fn discard<T: Send + 'static>(value: T) {
     // If no thread starts, the value is freed here.

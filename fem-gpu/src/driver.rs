@@ -2,12 +2,12 @@
 
 use std::ffi::{CString, c_void};
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use cudarc::driver::sys::{CUdevice_attribute, CUfunction, CUfunction_attribute, CUmodule, CUstream};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, DriverError, result};
-use fem_core::{Error, Precision, Result};
+use fem_core::{Error, Precision, Result, bulk};
 use rayon::prelude::*;
 
 /// Memory on the device.
@@ -208,21 +208,20 @@ impl Queue {
 
     /// Writes real numbers, from the buffer's value `offset` on.
     pub fn write_reals(&self, buffer: &mut Buffer, offset: usize, values: &[f64]) -> Result<()> {
-        let mut narrow: Vec<f32> = Vec::new();
-        for (first, part) in (offset..).step_by(CHUNK).zip(values.chunks(CHUNK)) {
+        let buffer = Mutex::new(buffer);
+        values.par_chunks(CHUNK).enumerate().try_for_each_init(Vec::new, |narrow: &mut Vec<f32>, (index, part)| {
             let bytes: &[u8] = match self.precision {
                 Precision::F64 => bytemuck::cast_slice(part),
                 Precision::F32 => {
-                    part.par_iter().with_min_len(1 << 16).map(|&value| value as f32).collect_into_vec(&mut narrow);
-                    bytemuck::cast_slice(&narrow)
+                    narrow.clear();
+                    narrow.extend(part.iter().map(|&value| value as f32));
+                    bytemuck::cast_slice(narrow)
                 }
             };
-            self.stream
-                .memcpy_htod(bytes, &mut buffer.bytes.slice_mut(first * self.precision.bytes()..))
-                .map_err(fault)?;
-            self.stream.synchronize().map_err(fault)?;
-        }
-        Ok(())
+            let (first, mut buffer) = (offset + index * CHUNK, buffer.lock().expect("no holder panics"));
+            let mut target = buffer.bytes.slice_mut(first * self.precision.bytes()..);
+            self.stream.memcpy_htod(bytes, &mut target).and_then(|()| self.stream.synchronize()).map_err(fault)
+        })
     }
 
     /// The first `count` real numbers of a buffer that holds them in `precision`.
@@ -231,31 +230,33 @@ impl Queue {
     }
 
     /// As [`Self::read_reals`], with each number converted.
-    pub fn read_as<T: Send>(
+    pub fn read_as<T: Copy + Default + Send>(
         &self,
         buffer: &Buffer,
         count: usize,
         precision: Precision,
         convert: impl Fn(f64) -> T + Sync,
     ) -> Result<Vec<T>> {
-        // Through one small buffer, so that the pages of the result are first touched by many threads.
-        let (mut values, mut staged) = (Vec::with_capacity(count), vec![0u64; count.min(CHUNK)]);
-        while values.len() < count {
-            let range = values.len() * precision.bytes()..count.min(values.len() + CHUNK) * precision.bytes();
-            let bytes: &mut [u8] = &mut bytemuck::cast_slice_mut(&mut staged)[..range.len()];
-            self.stream
-                .memcpy_dtoh(&buffer.bytes.slice(range), bytes)
-                .and_then(|()| self.stream.synchronize())
-                .map_err(fault)?;
-            match precision {
-                Precision::F64 => values.par_extend(
-                    bytemuck::cast_slice::<_, f64>(bytes).par_iter().with_min_len(1 << 16).map(|&x| convert(x)),
-                ),
-                Precision::F32 => values.par_extend(
-                    bytemuck::cast_slice::<_, f32>(bytes).par_iter().with_min_len(1 << 16).map(|&x| convert(x.into())),
-                ),
-            }
-        }
+        let (mut values, buffer) = (bulk::huge(vec![T::default(); count]), Mutex::new(buffer));
+        values.par_chunks_mut(CHUNK).enumerate().try_for_each_init(
+            Vec::new,
+            |staged: &mut Vec<u64>, (index, part)| {
+                let [first, length] = [index * CHUNK, part.len()].map(|values| values * precision.bytes());
+                staged.resize(length.div_ceil(8), 0);
+                let (bytes, held) = (&mut bytemuck::cast_slice_mut::<_, u8>(staged)[..length], buffer.lock());
+                let source = held.as_ref().expect("no holder panics").bytes.slice(first..first + length);
+                self.stream.memcpy_dtoh(&source, bytes).and_then(|()| self.stream.synchronize()).map_err(fault)?;
+                drop(held);
+                match precision {
+                    Precision::F64 => part.iter_mut().zip(staged).for_each(|(to, x)| *to = convert(f64::from_bits(*x))),
+                    Precision::F32 => {
+                        let narrow: &[f32] = bytemuck::cast_slice(staged);
+                        part.iter_mut().zip(narrow).for_each(|(to, &x)| *to = convert(x.into()))
+                    }
+                }
+                Ok(())
+            },
+        )?;
         Ok(values)
     }
 
@@ -288,5 +289,5 @@ impl Queue {
     }
 }
 
-/// How many values cross to or from the device at a time.
-const CHUNK: usize = 1 << 21;
+/// How many values cross to or from the device at a time. Other threads convert theirs meanwhile.
+const CHUNK: usize = 1 << 20;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use fem_core::sample::Sampler;
 use fem_core::space::{Lattice, Location};
 use fem_core::vector::{chord, unravel};
-use fem_core::{Backend, Field, Point};
+use fem_core::{Backend, Field, Point, bulk};
 use rayon::prelude::*;
 
 use super::medium::Medium;
@@ -76,7 +76,8 @@ pub fn on_scan(
     let background = medium.tissues.iter().position(|name| *name == case.medium.background).unwrap_or(0);
     let code = |tissue: usize| if tissue == background { 0 } else { tissue as i16 + i16::from(tissue < background) };
     let (length, count) = (grid.shape[0], if team.is_first() { grid.count() } else { 0 });
-    let ([mut amplitude, mut negative, mut intensity], mut tissues) = (from_fn(|_| vec![0.0; count]), vec![0; count]);
+    let ([mut amplitude, mut negative, mut intensity], mut tissues) =
+        (from_fn(|_| bulk::huge(vec![0.0; count])), bulk::huge(vec![0; count]));
     let fields = [&mut amplitude, &mut negative, &mut intensity].map(|field| field.par_chunks_mut(length));
     let ([first, second, third], is_sine) = (fields, parts.len() == 2);
     (first, second, third, tissues.par_chunks_mut(length), &rows).into_par_iter().enumerate().for_each(

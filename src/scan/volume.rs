@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use fem_core::bulk;
 use fem_core::vector::unravel;
 use flate2::bufread::MultiGzDecoder;
 use nalgebra::{Quaternion, UnitQuaternion};
@@ -189,6 +190,7 @@ fn decode<const N: usize>(
     let (slope, intercept) = if scaled { (header.scl_slope.into(), intercept) } else { (1.0, 0.0) };
     let (count, mut values, mut buffer) = (grid.count(), Vec::new(), vec![[0; N]; BLOCK.min(grid.count())]);
     values.try_reserve_exact(count).map_err(|_| format!("its {count} voxels do not fit in memory"))?;
+    let mut values = bulk::huge(values);
     let value = |&bytes: &[u8; N]| slope * number(bytes) + intercept;
     // The least, the largest and the sum.
     let mut totals = [f64::INFINITY, f64::NEG_INFINITY, 0.0];

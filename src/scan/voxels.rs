@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use fem_core::bulk;
 use rayon::prelude::*;
 
 use super::{Grid, Volume, ct};
@@ -88,7 +89,7 @@ impl Voxels {
         spans.sort_unstable_by_key(|span| span.0);
 
         let numbers: HashMap<Bin, u32> = spans.iter().map(|span| span.0).zip(0..).collect();
-        let mut entries = vec![0; grid.count()];
+        let mut entries = bulk::huge(vec![0; grid.count()]);
         entries.par_chunks_mut(plane).enumerate().for_each(|(slice, entries)| {
             let mut last = (None, CLEAR);
             for (entry, sample) in entries.iter_mut().zip(samples(slice)) {

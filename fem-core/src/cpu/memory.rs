@@ -26,14 +26,7 @@ impl<T> Default for Aligned<T> {
 impl<T: Scalar> Aligned<T> {
     /// Zeros, followed by room for a vector that starts at the last of them.
     pub fn zeros(length: usize) -> Self {
-        let mut values = vec![T::default(); length + 2 * MAX_LANES];
-        // Sweeps walk through dozens of places at once, more than small pages can keep mapped.
-        #[cfg(target_os = "linux")]
-        if size_of_val(&values[..]) >= 1 << 22 {
-            let pages = (values.as_ptr() as usize).next_multiple_of(1 << 16)..values.as_ptr_range().end as usize;
-            // SAFETY: the advice changes no contents, and the pages are this vector's.
-            unsafe { libc::madvise(pages.start as *mut libc::c_void, pages.len() >> 16 << 16, libc::MADV_HUGEPAGE) };
-        }
+        let mut values = crate::bulk::huge(vec![T::default(); length + 2 * MAX_LANES]);
         let start = values.as_mut_ptr().wrapping_add(values.as_ptr().align_offset(64).min(MAX_LANES));
         Self { _owned: values, start, length }
     }

@@ -122,7 +122,7 @@ impl Coefficient {
         if flat + all_uneven == 1 {
             return Some(Self::Constant(levels[0]));
         }
-        let (mut table, mut values) = (vec![0; count], vec![0.0; (flat + all_uneven) * PAGE]);
+        let (mut table, mut values) = (vec![0; count], bulk::huge(vec![0.0; (flat + all_uneven) * PAGE]));
         let (front, mut rest) = values.as_chunks_mut().0.split_at_mut(flat);
         front.iter_mut().zip(levels).for_each(|(page, level)| *page = [level; PAGE]);
         let share =

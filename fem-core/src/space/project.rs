@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{Cartesian, Layout, Space};
 use crate::basis::{Rule, contract};
 use crate::vector::{Point, ravel, unravel};
-use crate::{Error, Result};
+use crate::{Error, Result, bulk};
 
 /// The samples along a cell's edge where its contents are not aligned with it.
 const SAMPLES: usize = 24;
@@ -60,7 +60,8 @@ impl Space {
 
     /// On a box, gives each node the value of the cell that has it inside or on a low face; at the high ends, of the last.
     pub fn by_cell<T: Copy + Default + Send>(&self, value: impl Fn(usize) -> T + Sync) -> Result<Vec<T>> {
-        let ((cells, axes), degree, mut values) = (self.cartesian()?, self.degree(), vec![T::default(); self.nodes()]);
+        let ((cells, axes), degree) = (self.cartesian()?, self.degree());
+        let mut values = bulk::huge(vec![T::default(); self.nodes()]);
         let counts = axes.map(|d| cells.shape()[d]);
         values.par_chunks_mut(counts[0] * degree + 1).enumerate().for_each(|(row, values)| {
             let (rows, mut at) = (counts[1] * degree + 1, [0; 3]);
