@@ -1,5 +1,6 @@
 //! Runs a case on threads of its own, while the calling one shows the progress and listens for Ctrl-C.
 
+use std::mem::take;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -24,8 +25,8 @@ const GRACE: Duration = Duration::from_millis(500);
 #[derive(Default)]
 struct Shared {
     stop: AtomicBool,
-    /// The last progress that has not been shown, and the warnings of the set-up.
-    news: Mutex<(Option<Progress>, Vec<String>)>,
+    /// What has not been shown: the ends of runs and the last progress, and the warnings of the set-up.
+    news: Mutex<(Vec<Progress>, Vec<String>)>,
 }
 
 pub fn device(name: &str) -> PyResult<Device> {
@@ -137,14 +138,19 @@ fn simulate(
         }
         let news = || reporter.news.lock().expect("no holder panics");
         news().1 = simulation.estimate().warnings;
-        simulation.stop_when(move || listener.stop.load(Ordering::Relaxed)).run(|progress| news().0 = Some(progress))
+        simulation.stop_when(move || listener.stop.load(Ordering::Relaxed)).run(|progress| {
+            let waiting = &mut news().0;
+            waiting.pop_if(|last| last.step < last.steps);
+            waiting.push(progress);
+        })
     };
     let tick = || {
         let mut news = shared.news.lock().expect("no holder panics");
-        let Some(Progress { step, steps }) = news.0.take() else { return Ok(()) };
-        let warnings = std::mem::take(&mut news.1);
+        let (waiting, mut warnings) = if news.0.is_empty() { return Ok(()) } else { take(&mut *news) };
         drop(news);
-        watch.call1((step, steps, warnings)).map(drop)
+        waiting
+            .into_iter()
+            .try_for_each(|Progress { step, steps }| watch.call1((step, steps, take(&mut warnings))).map(drop))
     };
     supervise(watch.py(), threads, &shared.stop, work, tick).map(Outcome::new)
 }

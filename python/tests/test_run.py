@@ -89,6 +89,14 @@ def test_progress_is_shown_on_request(case, capsys):
     assert "step" in capsys.readouterr().err
 
 
+def test_the_heat_has_progress_and_no_end_of_a_run_is_missed(case):
+    case.materials["water"] = sf.Material(tissue="liver")
+    case.heating = sf.Heating("0.1 s", "0.5 s")
+    calls = []
+    summary = case.run(progress=lambda step, steps: calls.append((step, steps))).summary
+    assert [step for step, steps in calls if step == steps] == [summary["steps"], summary["heating"]["steps"]]
+
+
 def assert_idle():
     """No thread of this process goes on computing."""
     for _ in range(20):
