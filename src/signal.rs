@@ -43,6 +43,10 @@ impl Signal {
         Self { pulse, ..Self::tone(source.frequency, source.cycles) }
     }
 
+    pub fn is_continuous(&self) -> bool {
+        self.cycles.is_none() && self.pulse.is_none()
+    }
+
     /// The time from which the envelope stays as it is.
     pub fn steady_from(&self) -> f64 {
         self.pulse.as_ref().map_or(self.cycles.unwrap_or(self.ramp) / self.frequency, |pulse| pulse.duration)

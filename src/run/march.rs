@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::camera::{Camera, Taken};
 use super::outputs::Outputs;
-use super::plan::{Plan, Regime};
+use super::plan::Regime;
 use super::record::{Losses, Window};
 use super::watch::{INTERVAL, Seen, Watch};
 use super::{Progress, Simulation};
@@ -46,11 +46,6 @@ struct State {
     snapshots: Vec<Taken>,
 }
 
-/// The steps after which a run is given up.
-fn patience(plan: &Plan) -> usize {
-    ((plan.started + (200.0 * plan.crossing).max(5000.0 / plan.frequency)) / plan.step) as usize
-}
-
 impl<'a> March<'a> {
     /// Starts from rest, or from where the `slot` has it. The field must settle against its own peak where `target` is 1.
     pub fn new(
@@ -60,7 +55,8 @@ impl<'a> March<'a> {
         target: &Coefficient,
     ) -> Result<Self> {
         let Simulation { case, plan, stage, context, .. } = simulation;
-        loads.0.iter_mut().for_each(|load| load.signal.ramp = plan.ramp.unwrap_or(load.signal.ramp));
+        let continuous = loads.0.iter_mut().map(|load| &mut load.signal).filter(|signal| signal.is_continuous());
+        continuous.for_each(|signal| signal.ramp = plan.ramp.unwrap_or(signal.ramp));
         let stepper = Stepper::new(backend, plan.scheme, plan.step, &stage.wave, &loads)?;
         let probes = &stage.probes[..case.outputs.probes.len()];
         let mut outputs = Outputs::new(backend, case, plan, &stage.cells, probes, stepper.value())?;
@@ -82,7 +78,7 @@ impl<'a> March<'a> {
 
     fn end_at(&mut self, last: Option<usize>) {
         let plan = &self.simulation.plan;
-        let end = last.or((plan.regime == Regime::Burst).then(|| patience(plan)));
+        let end = last.or((plan.regime == Regime::Burst).then(|| plan.patience()));
         (self.last, self.window) = (last, end.map(|end| Window::ending(plan, end)));
     }
 
@@ -113,9 +109,9 @@ impl<'a> March<'a> {
             }
             if has_ended {
                 return Ok(());
-            } else if self.last.is_none() && step >= patience(plan) {
+            } else if self.last.is_none() && step >= plan.patience() {
                 return Err(Error::Failure(format!(
-                    "the field had not settled after {step} steps, as at a resonance that almost nothing damps: add loss, or give `solver.end_time` to record it as it is"
+                    "the field had not settled after {step} steps, as at a resonance that almost nothing damps, or at the cut-off of a wave between walls: change the frequency, add loss, or give `solver.end_time` to record it as it is"
                 )));
             }
             self.stepper.advance(backend, &mut self.loads, step as f64 * plan.step)?;
@@ -133,8 +129,10 @@ impl<'a> March<'a> {
         if self.window.as_ref().is_none_or(|window| step < window.steps.start) {
             self.watch.compare(backend, step)?;
         }
-        if self.last.is_none() && (self.watch.seen.done || plan.trial_end().is_some_and(|end| step >= end)) {
-            self.end_at(Some(if plan.regime == Regime::Burst { step } else { step + Window::length(plan) }));
+        let is_over = if self.watch.seen.done { self.last.is_none() } else { plan.fails_at(step) };
+        let end = if plan.regime == Regime::Burst { step } else { step + Window::length(plan) };
+        if is_over && self.last.is_none_or(|last| end < last) {
+            self.end_at(Some(end));
         }
         self.outputs.probes.take(backend, self.stepper.value())?;
         self.camera.take(backend, self.stepper.value(), step, plan.step)?;
@@ -176,9 +174,10 @@ impl<'a> March<'a> {
         let (Some(slot), plan) = (&self.slot, &self.simulation.plan) else { return Ok(false) };
         let saved = slot.restore(&self.discretisation(), self.camera.folder())?;
         let Some((step, State { last, seen, recorded, snapshots }, mut reader)) = saved else { return Ok(false) };
+        let is_soon = |last: usize| (step..=step + Window::length(plan)).contains(&last);
         let could_end = match plan.fixed_steps() {
-            Some(end) => last == Some(end) && step <= end,
-            None => last.is_none_or(|last| (step..=step + Window::length(plan)).contains(&last)),
+            Some(end) => last.is_some_and(|last| last == end && step <= end || is_soon(last) && plan.fails_at(step)),
+            None => last.is_none_or(is_soon),
         };
         if !(could_end
             && recorded <= step + 1

@@ -12,7 +12,7 @@ use fem_core::vector::{norm, sub};
 
 use super::fluids::fluids;
 use crate::Result;
-use crate::case::{self, Case, Equation, Grid, Solver, Source};
+use crate::case::{self, Case, Equation, Grid, Solver};
 use crate::measure::ScanSize;
 use crate::setup::{Brief, Draft, Needs, Paint, Size};
 use crate::signal::Signal;
@@ -59,7 +59,7 @@ pub struct Plan {
     pub crossing: f64,
     /// What the sources' patterns store, once they are made: see [`crate::signal::Loads::stored`].
     pub patterns: [f64; 2],
-    /// After so many times its expected steps, a run that has not settled is ended, to be repeated.
+    /// So long after the sources have started, a run that has not settled is ended, to be repeated.
     pub trial: Option<f64>,
     /// A guess at the step.
     pub step: f64,
@@ -142,10 +142,12 @@ impl Plan {
             let periods = (2.0 * (plan.crossing * frequency).sqrt()).max(plan.started * frequency);
             (plan.ramp, plan.started, plan.crossing) = (Some(periods), periods / frequency, 1.2 * plan.crossing);
         }
-        plan.quieten(!transient && case.sources.iter().all(Source::is_continuous));
+        plan.quieten(case.outputs.follow_time());
         // Each step rounds the field's change, which is a small share of the field if steps are short.
         let rounding = Precision::F32.epsilon() * plan.steps().sqrt() / (TAU * frequency * plan.step);
-        if solver.precision.map_or(rounding > 2e-3, |precision| precision == case::Precision::F64) {
+        // Modes that ring for hundreds of periods gather that rounding, and a faint field beside them never settles.
+        let is_noisy = rounding > 2e-3 || plan.ramp.is_some_and(|periods| periods > 300.0);
+        if solver.precision.map_or(is_noisy, |precision| precision == case::Precision::F64) {
             plan.precision = Precision::F64;
         }
         Ok(plan)
@@ -217,12 +219,19 @@ impl Plan {
         self.solver.steps.or(self.solver.end_time.map(|end| (end / self.step - 1e-6).ceil().max(1.0) as usize))
     }
 
+    /// The time that a field takes to settle or leave, if nothing rings.
+    fn expected(&self) -> f64 {
+        self.started + self.crossing + 6.0 * self.period()
+    }
+
     /// The number of steps, or a guess at it.
     pub fn steps(&self) -> f64 {
-        self.solver.steps.map_or_else(
-            || self.solver.end_time.unwrap_or(self.started + self.crossing + 6.0 * self.period()) / self.step,
-            |n| n as f64,
-        )
+        self.solver.steps.map_or_else(|| self.solver.end_time.unwrap_or(self.expected()) / self.step, |n| n as f64)
+    }
+
+    /// The steps after which a run is given up.
+    pub fn patience(&self) -> usize {
+        ((self.started + (200.0 * self.crossing).max(5000.0 / self.frequency)) / self.step) as usize
     }
 
     /// The scheme, as a case names it.

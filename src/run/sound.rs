@@ -1,5 +1,6 @@
 //! The acoustic run, from its first step to its outcome.
 
+use fem_core::time::Scheme;
 use fem_core::{CellValues, Coefficient};
 
 use super::march::March;
@@ -112,8 +113,8 @@ impl Simulation {
     /// What a run has shown that its set-up did not foresee, unless the case leaves no choice.
     pub(super) fn lesson(&self, watch: &Watch, steps: usize) -> Option<Brief> {
         let (plan, case::Solver { degree, nodes_per_wavelength, time_step, .. }) = (&self.plan, &self.case.solver);
-        if plan.trial.is_some() && !watch.seen.done {
-            return Some(plan.after_trial(steps));
+        if let Some(brief) = plan.trial_end().filter(|_| !watch.seen.done).and_then(|_| plan.after_trial(steps)) {
+            return Some(brief);
         }
         let (shocks, ringing) = (watch.shocks(plan), plan.ringing(steps));
         let brief =
@@ -126,7 +127,8 @@ impl Simulation {
     fn doubts(&self, watch: &Watch, steps: usize) -> impl Iterator<Item = &'static str> {
         let (plan, is_burst) = (&self.plan, self.plan.regime == Regime::Burst);
         let has_sponge = self.context.team.any(!self.stage.cells.sponge.iter().all(Coefficient::is_zero));
-        let was_slow = !plan.brief.trapped && (plan.brief.ramp.is_some() || steps as f64 > 15.0 * plan.steps());
+        let was_slow =
+            plan.brief.trapped.is_none() && (plan.brief.ramp.is_some() || steps as f64 > 15.0 * plan.steps());
         let doubts = [
             (
                 self.case.solver.checkpoint_every.is_some() && self.context.checkpoints.is_none(),
@@ -143,13 +145,13 @@ impl Simulation {
                 "the field rang for so long that its echoes may need more `solver.nodes_per_wavelength`, or a shorter step",
             ),
             (
-                plan.brief.trapped && !self.stage.cells.is_box,
-                "the mesh is a duct, whose layers reflect any mode within 1% in frequency of its cut-off. That can put the field far off: compare with a longer mesh",
+                plan.ramp.is_some() && plan.scheme == Scheme::Rk4 && self.case.outputs.follow_time(),
+                "the field rang, so the sources rose more slowly than usual, which the probes and snapshots show. Give `solver.end_time` to follow the usual start",
             ),
-            // Trapped waves near their cut-off have a wavelength along the trap that no sponge is thick enough for.
+            // Bodies can trap a wave as walls do, and near its cut-off it is too long for the sponge.
             (
                 has_sponge && !is_burst && was_slow,
-                "the field was slow to settle, as when walls trap a beam: the absorbing layers then reflect more, which can put it several percent off. Compare with a longer box",
+                "the field was slow to settle, as when plates or air trap a beam: the absorbing layers may then reflect more. Compare with a wider domain",
             ),
         ];
         doubts.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt))

@@ -77,6 +77,9 @@ pub struct Watch {
     nonlinear: bool,
     /// The steps in a period.
     period: f64,
+    /// The periods of a lengthened ramp, which count towards the lag: what it leaves changes as slowly as it did, and
+    /// would pass unseen from one period to the next.
+    ramp: usize,
     /// The step from which the sources are steady or silent, and that by which their sound has been everywhere.
     earliest: [usize; 2],
     pub seen: Seen,
@@ -101,6 +104,7 @@ impl Watch {
             rate.into_iter().for_each(|rate| measure(pass, wave, target, pass.load(rate)));
         }))?;
         let period = plan.period() / plan.step;
+        let ramp = (plan.ramp.unwrap_or(0.0) / plan.frequency / plan.period()) as usize;
         let mut comparison = |(old, start): (Field, f64)| {
             let program = Program::trace(|pass| {
                 let (now, change) = (pass.load(pressure), pass.load(old) + pass.parameter(0) * pass.load(pressure));
@@ -109,7 +113,10 @@ impl Watch {
                 measure(pass, wave, target, now);
             });
             let start = ((plan.started + start) / plan.step).ceil() as usize;
-            Ok((backend.compile(program)?, Comparison { start, covered: 0, shares: shares(period), last: None }))
+            Ok((
+                backend.compile(program)?,
+                Comparison { start, covered: 0, shares: shares(lag(ramp) as f64 * period), last: None },
+            ))
         };
         let starts = spare.into_iter().zip([0.0, 0.25 / plan.frequency]).filter(|_| plan.regime != Regime::Burst);
         let (kernels, comparisons) = starts.map(&mut comparison).collect::<Result<_>>()?;
@@ -119,6 +126,7 @@ impl Watch {
             nonlinear: plan.needs.steepening > 0.0,
             kernels,
             period,
+            ramp,
             earliest: [plan.started, plan.started + plan.crossing].map(|time| (time / plan.step).ceil() as usize),
             seen: Seen { comparisons, ..Seen::default() },
         })
@@ -179,8 +187,8 @@ impl Watch {
                 if ends {
                     (comparison.start, comparison.last, fresh) =
                         (step, Some([[sizes[0], sizes[1]], [sizes[2], sizes[3]]]), true);
-                    comparison.covered += lag(comparison.covered);
-                    comparison.shares = shares(lag(comparison.covered) as f64 * self.period);
+                    comparison.covered += lag(self.ramp + comparison.covered);
+                    comparison.shares = shares(lag(self.ramp + comparison.covered) as f64 * self.period);
                 }
             }
         }
@@ -201,7 +209,8 @@ impl Watch {
 
     /// Whether the changes that are still to come, if they go on shrinking as they have, add up to little.
     fn has_settled(&self, part: usize) -> bool {
-        let (lag, now) = (lag(self.seen.comparisons[1].covered), self.seen.history[self.seen.history.len() - 1].0);
+        let (lag, now) =
+            (lag(self.ramp + self.seen.comparisons[1].covered), self.seen.history[self.seen.history.len() - 1].0);
         // A ringing whose beat fits the lag would pass unseen, so the comparison before counts too.
         let changes = || self.seen.history.iter().rev().map(|&(step, changes)| (step, changes[part]));
         let change = changes().take(if lag > 1 { 3 } else { 1 }).map(|entry| entry.1).fold(0.0, f64::max);

@@ -12,7 +12,7 @@ use super::meshed::{self, Layered, Meshed};
 use super::steepening::Medium;
 use super::{Brief, Cells, Needs, Paint, Site, Size, bowl, emission, material_of, slabs};
 use crate::Result;
-use crate::case::{Case, Domain, Material, Source};
+use crate::case::{Case, Domain, Material};
 
 enum Choice<'a> {
     Box(Boxed<'a>, Cut),
@@ -127,9 +127,7 @@ impl<'a> Draft<'a> {
         let media: Vec<Medium> = uniform.iter().map(|medium| medium as Medium).collect();
         let mut needs = Self::needs((&stand_in, brief), region, &materials, &media, &sites, |_| 1.0);
         let layered = meshed.layered(&stand_in.sources, &sites, needs.frequency, brief.trapped)?;
-        if !layered.layers.blocks.is_empty() && case.sources.iter().any(Source::is_continuous) && meshed.is_duct() {
-            needs.add_mode(meshed::LONGEST_MODE, brief.trapped);
-        }
+        needs.longest_mode = meshed.has_facing_walls(&layered).then_some(f64::INFINITY);
         let (size, cut) = cheapest(case, &needs, |degree| meshed.cut(&layered, &needs, degree), |choice| choice.0);
         if size.nodes_per_wavelength < 3.0 {
             let message = format!(

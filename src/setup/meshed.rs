@@ -14,7 +14,6 @@ use fem_mpi::{Share, Team};
 use rayon::prelude::*;
 
 pub use self::layered::{Cut, Layered};
-pub use self::open::LONGEST_MODE;
 use super::bowl::Graded;
 use super::needs::{EIGENVALUE, wavenumber};
 use super::{Cells, Needs, Site, Size, bowl, material_index};

@@ -28,7 +28,7 @@ pub use needs::{Brief, Needs};
 pub use paint::Paint;
 pub use slabs::layer_faces;
 pub use sources::{loads, reverse};
-pub use sponge::THINNEST;
+pub use sponge::{LONGEST_MODE, THINNEST};
 pub use spread::Shares;
 pub use target::target;
 

@@ -42,8 +42,8 @@ pub struct Brief {
     pub shocks: Option<[f64; 2]>,
     /// If a run has rung for long: the [`Needs::travel`] of its echoes.
     pub ringing: Option<f64>,
-    /// Whether a run in a duct was slow to settle.
-    pub trapped: bool,
+    /// If a run between walls was slow to settle: the longest mode to be suited, in free wavelengths.
+    pub trapped: Option<f64>,
     /// If any other was: the periods over which its sources should rise.
     pub ramp: Option<f64>,
 }
@@ -59,8 +59,8 @@ pub struct Needs {
     pub path: f64,
     /// The way over which an error in phase builds up: that one, unless the waves go to and fro.
     pub travel: f64,
-    /// In a duct, the length of its longest mode in free wavelengths.
-    pub duct: Option<f64>,
+    /// Between walls, the length of their longest mode in free wavelengths. It is infinite if not known.
+    pub longest_mode: Option<f64>,
     /// A guess at the largest pressure.
     pub pressure: f64,
     /// A guess at how far the waves steepen, in shock distances.
@@ -125,6 +125,8 @@ impl Needs {
         let rises = if steepening > SHOCKS { RISES * asked.clamp(2, 5) as f64 } else { 0.0 };
         let harmonics = coherent.max(rises / 2.0);
         let path = TAU * frequency * length / slowest;
+        // An error in the free wavenumber counts `stretch^2` times in a mode's, and so in its strength.
+        let trapped = brief.trapped.map_or(0.0, |stretch| stretch * (path + stretch));
         Self {
             painted: false,
             frequency,
@@ -132,8 +134,8 @@ impl Needs {
             coherent: spread * coherent,
             phase_error: PHASE_ERROR * if steepening > 0.0 { coherent.powf(2.5) } else { 1.0 },
             path,
-            travel: path.max(brief.ringing.unwrap_or(0.0)),
-            duct: None,
+            travel: path.max(brief.ringing.unwrap_or(0.0)).max(trapped),
+            longest_mode: None,
             pressure,
             steepening,
             strain,
@@ -141,13 +143,6 @@ impl Needs {
             harmonics,
             courses,
         }
-    }
-
-    /// Notes a duct's mode that is `stretch` free wavelengths long, and resolves it if it is known to be `trapped`.
-    pub fn add_mode(&mut self, stretch: f64, trapped: bool) {
-        self.duct = Some(stretch.max(self.duct.unwrap_or(0.0)));
-        // An error in the free wavenumber counts `stretch^2` times in the mode's, and so in its strength.
-        self.travel = self.travel.max(f64::from(trapped) * stretch * (self.path + stretch));
     }
 
     /// The nodes per wavelength, at [`Self::frequency`], that a degree needs where the harmonics are strongest.

@@ -17,11 +17,19 @@ const SKIMMING: f64 = 1.5;
 const GUIDED: f64 = 0.85;
 /// The most that counts for it, in wavelengths at the source. At its cut-off it has no end.
 const LONGEST: f64 = 6.0;
+/// The longest mode that a repeated run is made for, in free wavelengths. Its frequency is 0.125% from its cut-off.
+pub const LONGEST_MODE: f64 = 20.0;
 
 /// A sponge's rate over the speed, at a share of its thickness.
 pub fn rate(share: f64, thickness: f64) -> f64 {
     // It grows as the fourth power of the depth: a gentle start reflects little of a wave that skims it.
     5.0 * ABSORPTION / thickness * share.max(0.0).powi(4)
+}
+
+/// The thickness, in free wavelengths, for a mode between walls that is `stretch` of them long.
+pub fn for_mode(stretch: f64) -> f64 {
+    // A sponge damps the mode `stretch` times more than a free wave, so only its start counts.
+    THINNEST * stretch.powf(1.2)
 }
 
 /// What one source asks of the sponges.

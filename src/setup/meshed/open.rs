@@ -13,10 +13,10 @@ use crate::case::{Boundary, Source};
 use crate::setup::Site;
 use crate::setup::guide::Guide;
 use crate::setup::needs::wavenumber;
-use crate::setup::sponge::{Echoes, THINNEST};
+use crate::setup::sponge::{Echoes, for_mode};
 
-/// The modes of a mesh are not known, so a duct is made for those up to this many free wavelengths long.
-pub const LONGEST_MODE: f64 = 8.0;
+/// The cosine between the normals of walls that may trap a wave. Those of a triangular duct have -0.5 or less.
+const FACING: f64 = -0.4;
 
 impl Meshed<'_> {
     /// Whether the only wave is a plane one: the mesh is a straight rigid pipe, driven over one whole end, and its
@@ -50,20 +50,24 @@ impl Meshed<'_> {
         spans.iter().try_fold((f64::NEG_INFINITY, 0), stack).is_some()
     }
 
-    /// Whether the open faces all lie across one axis, so that walls keep a beam in.
-    pub fn is_duct(&self) -> bool {
-        let driven: BTreeSet<_> = self.driven.iter().flatten().collect();
-        let open = self
-            .conditions
-            .iter()
-            .filter(|(face, condition)| **condition == Boundary::Absorbing && !driven.contains(face));
-        let mut normals = open.map(|(&face, _)| unit(face_vector(&self.mesh, face)[1]));
-        normals.next().is_some_and(|first| normals.all(|normal| dot(normal, first).abs() > 0.99))
+    /// Whether walls that go on along the layers face each other, as in a duct or a gap, so that waves stand between them.
+    pub fn has_facing_walls(&self, layered: &Layered) -> bool {
+        let is_wall = |(face, origin): &&(Face, Option<Face>)| {
+            layered.block(face.cell as usize).is_some()
+                && origin.is_some_and(|origin| self.conditions[&origin] != Boundary::Absorbing)
+        };
+        let walls = layered.layers.boundary.iter().filter(is_wall);
+        let mut normals = Vec::from_iter(walls.map(|&(face, _)| unit(face_vector(&layered.layers.mesh, face)[1])));
+        // Rounding leaves few to compare.
+        let rounded = |normal: &Point| normal.map(|x| (20.0 * x).round() as i8);
+        normals.sort_by_key(rounded);
+        normals.dedup_by_key(|normal| rounded(normal));
+        normals.iter().any(|&a| normals.iter().any(|&b| dot(a, b) < FACING))
     }
 
-    /// The mesh with a layer on each open face that no source drives. A plane wave in a pipe needs none, and the
-    /// `trapped` modes of a duct need a thick one.
-    pub fn layered(&self, sources: &[Source], sites: &[Site], frequency: f64, trapped: bool) -> Result<Layered> {
+    /// The mesh with a layer on each open face that no source drives. A plane wave in a pipe needs none, and
+    /// modes up to the length that is `trapped` need a thick one.
+    pub fn layered(&self, sources: &[Source], sites: &[Site], frequency: f64, trapped: Option<f64>) -> Result<Layered> {
         let (case, materials) = (self.case, self.case.materials.values().collect::<Vec<_>>());
         let material = |cell: usize| materials[usize::from(self.materials[cell])];
         let (driven, region) = (self.driven.iter().flatten().collect::<BTreeSet<_>>(), self.bounds);
@@ -78,10 +82,8 @@ impl Meshed<'_> {
                 let offsets = corners.map(|corner| sub(corner, site.centre));
                 let run = offsets.iter().map(|&offset| norm(cross(offset, normal))).fold(0.0, f64::max);
                 let rise = offsets.iter().map(|&offset| dot(offset, normal) / 4.0).sum::<f64>().abs();
-                let mode = f64::from(trapped) * LONGEST_MODE * guide.layers[0].0.sound_speed / source.frequency;
-                echoes
-                    .thickness(guide.longest_wave(source.frequency, rise, 0.0), normal, run, rise)
-                    .max(THINNEST * mode)
+                let mode = trapped.map_or(0.0, for_mode) * guide.layers[0].0.sound_speed / source.frequency;
+                echoes.thickness(guide.longest_wave(source.frequency, rise, 0.0), normal, run, rise).max(mode)
             };
             echoes.iter().zip(sites).zip(sources).map(asked).fold(0.0, f64::max)
         };
