@@ -75,6 +75,9 @@ pub struct Kernel(pub usize);
 #[derive(Clone, Copy, Debug)]
 pub struct Interpolation(pub usize);
 
+/// What a sweep that keeps the host busy calls now and then, from any of its threads. It keeps messages moving.
+pub type Poll<'a> = &'a (dyn Fn() + Sync);
+
 /// A pass that applies the operator, or one of its stages on a [part](crate::Space::part) of a space. They follow each
 /// other in this order, with the same parameters and no other pass between. On a box a pass ends with `Outer`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,7 +181,7 @@ pub trait Backend: Send {
     fn interpolate(&mut self, interpolation: Interpolation, from: Field, to: Field, offset: usize) -> Result<()>;
 
     /// Runs a stage of a pass that applies the operator.
-    fn sweep(&mut self, _kernel: Kernel, _parameters: &[f64], _reach: Reach) -> Result<()> {
+    fn sweep(&mut self, _kernel: Kernel, _parameters: &[f64], _reach: Reach, _poll: Poll) -> Result<()> {
         Err(no_mail())
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use fem_core::backend::{Cargo, Fields, Mailbox, Reach, Way};
+use fem_core::backend::{Cargo, Fields, Mailbox, Poll, Reach, Way};
 use fem_core::forms::{Integral, Integrand};
 use fem_core::sample::{Gather, check_fit};
 use fem_core::space::Layout;
@@ -226,7 +226,7 @@ impl Backend for Engine {
         self.pass(kernel, parameters, Reach::All)
     }
 
-    fn sweep(&mut self, kernel: Kernel, parameters: &[f64], reach: Reach) -> Result<()> {
+    fn sweep(&mut self, kernel: Kernel, parameters: &[f64], reach: Reach, _: Poll) -> Result<()> {
         self.pass(kernel, parameters, reach).map(drop)
     }
 

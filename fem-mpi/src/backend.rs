@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fem_core::backend::{Cargo, Reach};
+use fem_core::backend::{Cargo, Poll, Reach};
 use fem_core::pass::Op;
 use fem_core::sample::Gather;
 use fem_core::space::Layout;
@@ -49,7 +49,7 @@ impl Shared {
     }
 
     /// Fetches the stale ghosts of some fields, and calls `meanwhile` while they travel.
-    fn refresh(&mut self, fields: &[Field], meanwhile: impl FnMut(&mut dyn Backend) -> Result<()>) -> Result<()> {
+    fn refresh(&mut self, fields: &[Field], meanwhile: impl FnMut(&mut dyn Backend, Poll) -> Result<()>) -> Result<()> {
         let is_stale = |field: &&Field| self.stale.get(field) == Some(&true);
         let cargoes = Vec::from_iter(fields.iter().filter(is_stale).copied().map(Cargo::Values));
         fields.iter().for_each(|&field| self.mark(field, false));
@@ -58,12 +58,13 @@ impl Shared {
 
     /// Runs a pass that applies the operator.
     fn apply(&mut self, kernel: Kernel, parameters: &[f64], inputs: &[Field]) -> Result<()> {
-        self.refresh(inputs, |inner| inner.sweep(kernel, parameters, Reach::Inner))?;
-        self.inner.sweep(kernel, parameters, Reach::Outer)?;
+        self.refresh(inputs, |inner, poll| inner.sweep(kernel, parameters, Reach::Inner, poll))?;
+        self.inner.sweep(kernel, parameters, Reach::Outer, &|| ())?;
         if let Layout::General { .. } = self.share.space().layout() {
             let sums = Vec::from_iter((0..inputs.len()).map(|input| Cargo::Sums(kernel, input)));
-            self.post.exchange(&mut *self.inner, &sums, |inner| inner.sweep(kernel, parameters, Reach::Rest))?;
-            self.inner.sweep(kernel, parameters, Reach::Finish)?;
+            let rest = |inner: &mut dyn Backend, poll: Poll| inner.sweep(kernel, parameters, Reach::Rest, poll);
+            self.post.exchange(&mut *self.inner, &sums, rest)?;
+            self.inner.sweep(kernel, parameters, Reach::Finish, &|| ())?;
         }
         Ok(())
     }
@@ -166,17 +167,11 @@ impl Backend for Shared {
     }
 
     fn interpolate(&mut self, interpolation: Interpolation, from: Field, to: Field, offset: usize) -> Result<()> {
-        self.refresh(&[from], |_| Ok(()))?;
+        self.refresh(&[from], |_, _| Ok(()))?;
         self.inner.interpolate(interpolation, from, to, offset)
     }
 
     fn ready(&mut self) -> Result<()> {
         self.inner.ready()
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        self.post.finish();
     }
 }

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use fem_core::backend::Poll;
 use fem_core::{Error, Result};
 use mpi::datatype::PartitionMut;
 use mpi::environment::Universe;
@@ -11,7 +12,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi::{Threading, ffi};
 
-use crate::team::{Link, Pace, Parcel, Seat};
+use crate::team::{Link, Parcel, Seat};
 
 /// MPI counts in 32 bits, so longer messages go in pieces of this many bytes.
 const PIECE: usize = 1 << 30;
@@ -24,12 +25,16 @@ pub struct Job {
     seat: Seat,
     /// The lock keeps calls of MPI apart. It is emptied to finalise.
     universe: Mutex<Option<Universe>>,
-    /// The sends that the last exchange has left.
-    pending: Mutex<Vec<ffi::MPI_Request>>,
 }
 
 // SAFETY: MPI was started for calls from any one thread at a time, and each call holds the lock.
 unsafe impl Sync for Job {}
+
+/// The messages of an exchange that are under way.
+struct Requests(Vec<ffi::MPI_Request>);
+
+// SAFETY: any thread may call MPI with them.
+unsafe impl Send for Requests {}
 
 /// The cores that this process may use.
 fn cores() -> Vec<u8> {
@@ -86,7 +91,7 @@ impl Job {
             reaches_devices: is_cuda_aware(),
         };
         drop(machine);
-        Ok(Self { seat, universe: Mutex::new(Some(universe)), pending: Mutex::default() })
+        Ok(Self { seat, universe: Mutex::new(Some(universe)) })
     }
 
     fn world(&self) -> (MutexGuard<'_, Option<Universe>>, SimpleCommunicator) {
@@ -129,16 +134,10 @@ impl Link for Job {
         starts.iter().zip(counts).map(|(&start, count)| all[start as usize..][..count as usize].to_vec()).collect()
     }
 
-    unsafe fn exchange(&self, [sent, received]: [&[Parcel]; 2], pace: Pace, meanwhile: &mut dyn FnMut()) {
-        let ((universe, world), mut pending) =
-            (self.world(), self.pending.lock().unwrap_or_else(PoisonError::into_inner));
-        // A back end may be dropped after its rank has left.
-        if universe.is_none() {
-            return meanwhile();
-        }
-        let (mut requests, mut sends) = (std::mem::take(&mut *pending), 0);
+    unsafe fn exchange(&self, [sent, received]: [&[Parcel]; 2], meanwhile: &mut dyn FnMut(Poll)) {
+        let ((_lock, world), mut requests) = (self.world(), Vec::new());
         // The crate's own requests take slices, which an address on a device cannot be.
-        // SAFETY: the caller's promise. Every request is waited for, here or in the next exchange.
+        // SAFETY: the caller's promise. Every request is waited for, and their lock lets one thread poll at a time.
         unsafe {
             for (parcel, is_sent) in received.iter().map(|p| (p, false)).chain(sent.iter().map(|p| (p, true))) {
                 for start in (0..parcel.bytes).step_by(PIECE) {
@@ -149,21 +148,20 @@ impl Link for Job {
                         false => ffi::MPI_Irecv(at, count, byte, rank, TAGS[1], world.as_raw(), &mut request),
                     };
                     requests.push(request);
-                    sends += usize::from(is_sent);
                 }
             }
-            // A test may advance only one message.
-            let (count, mut done) = (requests.len() as c_int, c_int::from(pace == Pace::Plain));
-            for _ in 0..count {
-                if done == 0 {
-                    ffi::MPI_Testall(count, requests.as_mut_ptr(), &mut done, ffi::RSMPI_STATUSES_IGNORE);
+            let requests = Mutex::new(Requests(requests));
+            meanwhile(&|| {
+                if let Ok(Requests(list)) = requests.try_lock().as_deref_mut()
+                    && !list.is_empty()
+                {
+                    let mut done = 0;
+                    ffi::MPI_Testall(list.len() as c_int, list.as_mut_ptr(), &mut done, ffi::RSMPI_STATUSES_IGNORE);
+                    list.retain(|_| done == 0);
                 }
-            }
-            meanwhile();
-            if pace == Pace::Hurried {
-                *pending = requests.split_off(requests.len() - sends);
-            }
-            ffi::MPI_Waitall(requests.len() as c_int, requests.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE);
+            });
+            let Requests(mut list) = requests.into_inner().unwrap_or_else(PoisonError::into_inner);
+            ffi::MPI_Waitall(list.len() as c_int, list.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE);
         }
     }
 

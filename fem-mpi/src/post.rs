@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use fem_core::backend::{Cargo, Mailbox, Way};
+use fem_core::backend::{Cargo, Mailbox, Poll, Way};
 use fem_core::space::Layout;
 use fem_core::{Backend, Precision, Result};
 
 use crate::Share;
 use crate::share::Lists;
-use crate::team::{Pace, Parcel};
+use crate::team::Parcel;
 
 /// Runs of nodes with this many bytes on average are each worth a message, which spares packing and unpacking them.
 const LONG_RUN: usize = 2048;
@@ -21,8 +21,6 @@ type Addressed = (Mailbox, Vec<Parcel>);
 pub struct Post {
     share: Arc<Share>,
     precision: Precision,
-    /// Whether sweeps take the host's time.
-    is_on_host: bool,
     /// Whether messages go from field to field.
     is_direct: bool,
     /// For values and for sums: one for own nodes and one for ghosts, for each cargo of an exchange.
@@ -40,7 +38,7 @@ impl Post {
         let bytes = runs.iter().map(Range::len).sum::<usize>() * precision.bytes();
         let are_long = share.team().sum(vec![bytes as f64 - (LONG_RUN * runs.len()) as f64])[0] >= 0.0;
         let is_direct = is_box && are_long && !share.team().any(!is_on_host);
-        Ok(Self { share, precision, is_on_host, is_direct, mailboxes: Default::default() })
+        Ok(Self { share, precision, is_direct, mailboxes: Default::default() })
     }
 
     fn open(&self, backend: &mut dyn Backend, lists: &Lists) -> Result<Addressed> {
@@ -60,22 +58,16 @@ impl Post {
             .collect()
     }
 
-    /// Waits until the last sums have left their mailboxes.
-    pub fn finish(&self) {
-        // SAFETY: there are no parcels.
-        self.share.team().0.inspect(|link| unsafe { link.exchange([&[], &[]], Pace::Plain, &mut || ()) });
-    }
-
     /// Sends values from the owners to the ghosts, or sums from the ghosts to the owners. While they travel it calls
     /// `meanwhile`, which must not use the ghosts, nor store to a field that is being sent.
     pub fn exchange(
         &mut self,
         backend: &mut dyn Backend,
         cargoes: &[Cargo],
-        mut meanwhile: impl FnMut(&mut dyn Backend) -> Result<()>,
+        mut meanwhile: impl FnMut(&mut dyn Backend, Poll) -> Result<()>,
     ) -> Result<()> {
         let (share, Some(link), Some(cargo)) = (self.share.clone(), self.share.team().0, cargoes.first()) else {
-            return meanwhile(backend).inspect(|()| self.finish());
+            return meanwhile(backend, &|| ());
         };
         let (lists, is_values) = ([&share.swept.owned, &share.swept.ghosts], matches!(cargo, Cargo::Values(_)));
         let [from, to] = if is_values { [0, 1] } else { [1, 0] };
@@ -96,19 +88,13 @@ impl Post {
             _ => self.mailboxes[from][index][side].1.clone(),
         };
         let [sent, received] = [from, to].map(|side| Vec::from_iter((0..cargoes.len()).flat_map(|i| parcels(i, side))));
-        let mut work = || {
+        let mut work = |poll: Poll| {
             let start = Instant::now();
-            result = meanwhile(backend);
+            result = meanwhile(backend, poll);
             overlapped = start.elapsed().as_secs_f64();
         };
-        let pace = match (self.is_on_host, is_values) {
-            (false, _) => Pace::Plain,
-            (true, true) => Pace::Busy,
-            (true, false) => Pace::Hurried,
-        };
-        // SAFETY: the back end's queue has just been emptied, and `meanwhile` leaves the parcels alone. Sums are not
-        // packed again, nor their mailboxes freed, before another exchange.
-        unsafe { link.exchange([&sent, &received], pace, &mut work) };
+        // SAFETY: the back end's queue has just been emptied, and `meanwhile` leaves the parcels alone.
+        unsafe { link.exchange([&sent, &received], &mut work) };
         result?;
         packed.try_for_each(|(&cargo, pair)| backend.carry(pair[to].0, cargo, Way::Unpack))?;
         let mut traffic = share.traffic.lock().expect("no holder panics");

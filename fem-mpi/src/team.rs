@@ -1,5 +1,6 @@
 //! The ranks that work together, and the values that they pass to each other.
 
+use fem_core::backend::Poll;
 use fem_core::sample::Sampler;
 use fem_core::space::Run;
 use fem_core::{Error, Result};
@@ -15,17 +16,6 @@ pub(crate) struct Parcel {
     pub bytes: usize,
 }
 
-/// How far an exchange goes to keep ranks from waiting for each other.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pace {
-    /// It only waits for all of its messages.
-    Plain,
-    /// Before the host gets busy, it takes in what has arrived, which lets the senders go on.
-    Busy,
-    /// It also leaves its sends to the next exchange. That must follow soon, since a library may need it to send them.
-    Hurried,
-}
-
 /// How bytes get from rank to rank.
 pub(crate) trait Link: Sync {
     fn seat(&self) -> Seat;
@@ -37,12 +27,12 @@ pub(crate) trait Link: Sync {
     /// Each rank's bytes.
     fn all(&self, bytes: &[u8]) -> Vec<Vec<u8>>;
 
-    /// Sends and receives at once, and calls `meanwhile` before it waits.
+    /// Sends and receives at once, and calls `meanwhile` before it waits. A library may move a long message only while
+    /// both of its ranks call it, so the messages keep moving only if `meanwhile` polls.
     ///
     /// # Safety
-    /// The parcels must be valid, and untouched by anything else, until it returns. If the `pace` is
-    /// [`Pace::Hurried`], that holds for those that are sent until the next exchange returns.
-    unsafe fn exchange(&self, sent_and_received: [&[Parcel]; 2], pace: Pace, meanwhile: &mut dyn FnMut());
+    /// The parcels must be valid, and untouched by anything else, until it returns.
+    unsafe fn exchange(&self, sent_and_received: [&[Parcel]; 2], meanwhile: &mut dyn FnMut(Poll));
 
     /// See [`Team::leave`].
     fn leave(&self, status: u8, report: &dyn Fn());
@@ -251,7 +241,7 @@ impl Team {
             bytes: from.len(),
         });
         // SAFETY: the parcels are these vectors, which nothing else uses.
-        unsafe { link.exchange([&Vec::from_iter(outgoing), &Vec::from_iter(incoming)], Pace::Plain, &mut || ()) };
+        unsafe { link.exchange([&Vec::from_iter(outgoing), &Vec::from_iter(incoming)], &mut |_| ()) };
         received.into_iter().map(|bytes| decode(&bytes)).collect()
     }
 

@@ -12,7 +12,7 @@ use super::pencil::{Pencil, Room};
 use super::simd::{Halves, MAX_LANES, Scalar, halves};
 use super::update::{Job, RUN};
 use crate::Operator;
-use crate::backend::Reach;
+use crate::backend::{Poll, Reach};
 use crate::basis::MAX_DEGREE;
 use crate::operator::{BoxAxis, balance, derivative_halves, stiffness_halves};
 
@@ -143,7 +143,7 @@ impl<T: Scalar> BoxSweep<T> {
         })
     }
 
-    pub fn run(&self, job: &Job<T>, reach: Reach) {
+    pub fn run(&self, job: &Job<T>, reach: Reach, poll: Poll) {
         let ([nx, ny, _], p, [along_y, along_z]) = (self.shape, self.degree, self.blocks());
         let side = along_y.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
         let plane = (p * nx + MAX_LANES).next_multiple_of(MAX_LANES);
@@ -163,6 +163,7 @@ impl<T: Scalar> BoxSweep<T> {
             for (y, z) in zs.clone().flat_map(|z| ys.clone().map(move |y| (y, z))) {
                 let (pencil, results) = (self.pencil([y, z], [y > ys.start, z > zs.start]), results.pointer());
                 let first = pencil.first;
+                poll();
                 // Runs of equal length let the updater keep what it worked out from the coefficients.
                 let rows = (1..=pencil.rows[0])
                     .rfind(|&rows| pencil.rows[0].is_multiple_of(rows) && rows * nx <= RUN)

@@ -26,7 +26,7 @@ use self::memory::Aligned;
 use self::patches::{FormSweep, PatchSweep};
 use self::simd::{Loops, Scalar};
 use self::update::{Job, RUN, Scratch, Values};
-use crate::backend::{Cargo, Fields, Mailbox, Reach, Way};
+use crate::backend::{Cargo, Fields, Mailbox, Poll, Reach, Way};
 use crate::forms::{Integral, Integrand};
 use crate::pass::{Coefficient, Program};
 use crate::sample::{Gather, check_fit};
@@ -104,7 +104,7 @@ impl<T: Scalar> Engine<T> {
         }
     }
 
-    fn pass(&mut self, kernel: Kernel, parameters: &[f64], reach: Reach) -> Result<Vec<f64>> {
+    fn pass(&mut self, kernel: Kernel, parameters: &[f64], reach: Reach, poll: Poll) -> Result<Vec<f64>> {
         let ((program, coefficients), mut numbers) = (&self.kernels[kernel.0], Vec::new());
         program.evaluate(parameters, |_| 0.0, &mut numbers)?;
         let fields = program.fields().into_iter().map(|field| Ok((field, self.fields.get_mut(field)?.pointer())));
@@ -120,8 +120,8 @@ impl<T: Scalar> Engine<T> {
                     unsafe { updater.update(task * TASK..length.min((task + 1) * TASK), std::ptr::null(), 0) }
                 }));
             }
-            (Sweep::Box(sweep), _) => sweep.run(&job, reach),
-            (Sweep::Patches(sweep), Layout::General { dofmap, .. }) => sweep.run(&job, dofmap, reach),
+            (Sweep::Box(sweep), _) => sweep.run(&job, reach, poll),
+            (Sweep::Patches(sweep), Layout::General { dofmap, .. }) => sweep.run(&job, dofmap, reach, poll),
             _ => unreachable!("the sweep was made for this space"),
         }
         Ok(Vec::new())
@@ -183,11 +183,11 @@ impl<T: Scalar> Backend for Engine<T> {
     }
 
     fn run(&mut self, kernel: Kernel, parameters: &[f64]) -> Result<Vec<f64>> {
-        self.pass(kernel, parameters, Reach::All)
+        self.pass(kernel, parameters, Reach::All, &|| ())
     }
 
-    fn sweep(&mut self, kernel: Kernel, parameters: &[f64], reach: Reach) -> Result<()> {
-        self.pass(kernel, parameters, reach).map(drop)
+    fn sweep(&mut self, kernel: Kernel, parameters: &[f64], reach: Reach, poll: Poll) -> Result<()> {
+        self.pass(kernel, parameters, reach, poll).map(drop)
     }
 
     fn host_address(&mut self, field: Field) -> Option<usize> {

@@ -15,7 +15,7 @@ use super::memory::{Ahead, Aligned};
 use super::metric;
 use super::simd::Scalar;
 use super::update::Job;
-use crate::backend::Reach;
+use crate::backend::{Poll, Reach};
 use crate::space::{DofMap, Patch};
 use crate::{Mesh, Operator};
 
@@ -131,13 +131,13 @@ impl<T: Scalar> PatchSweep<T> {
         self.locals.last().map_or(0, |local| local.slots.end)
     }
 
-    pub fn run(&mut self, job: &Job<T>, dofmap: &DofMap, reach: Reach) {
+    pub fn run(&mut self, job: &Job<T>, dofmap: &DofMap, reach: Reach, poll: Poll) {
         let (total, first, swept) = (self.total(), dofmap.swept(Reach::All).start, dofmap.swept(reach));
         if self.slots.len() < job.program.inputs.len() * total {
             self.slots = Aligned::zeros(job.program.inputs.len() * total);
         }
         let slots = self.slots.pointer() as usize;
-        self.sweep_patches(job, &self.locals[swept.start - first..swept.end - first], slots, total);
+        self.sweep_patches(job, &self.locals[swept.start - first..swept.end - first], slots, total, poll);
         if matches!(reach, Reach::All | Reach::Finish) {
             self.finish_borders(job, total);
         }
@@ -159,7 +159,7 @@ impl<T: Scalar> PatchSweep<T> {
     }
 
     /// The slots start at the address `slots`, and there are `total` for each input.
-    fn sweep_patches(&self, job: &Job<T>, locals: &[Local<T>], slots: usize, total: usize) {
+    fn sweep_patches(&self, job: &Job<T>, locals: &[Local<T>], slots: usize, total: usize, poll: Poll) {
         let (inputs, pitch) = (job.program.inputs.len(), self.pitch);
         job.tasks(locals.len(), (1 + inputs) * pitch, &|index, updater, room| {
             let local @ Local { patch, others, nodes, geometry, .. } = &locals[index];
@@ -172,6 +172,7 @@ impl<T: Scalar> PatchSweep<T> {
             };
             let ((input, results), inner, mut ahead) = (room.split_at_mut(pitch), patch.finished(), Ahead::default());
             for (c, result) in results.chunks_mut(pitch).take(inputs).enumerate() {
+                poll();
                 // What the next sweep reads, and a share of what this patch's update does.
                 ahead.clear();
                 if c + 1 < inputs {
