@@ -123,19 +123,25 @@ impl<T: Scalar> BoxSweep<T> {
         read.iter().all(|node| self.axes[axis].owned.contains(node))
     }
 
-    /// Along the second and the third axis: the layers at which blocks of pencils begin, and the end. A block lets its
-    /// pencils carry their shares on. Those that read ghosts are one layer thick, so that most can be swept while these travel.
+    /// Along the second and the third axis: the layers at which blocks of pencils begin, and the end. Those that read ghosts
+    /// are one layer thick, so that most can be swept while these travel.
     fn blocks(&self) -> [Vec<usize>; 2] {
+        /// The nodes that are worth a task.
+        const TASK: usize = 1 << 16;
         let p = self.degree;
         let owned = [1, 2].map(|d| self.axes[d].owned.start / p..self.axes[d].owned.end.div_ceil(p));
         let fewest = if rayon::current_num_threads() > 1 { 8 * rayon::current_num_threads() } else { 1 };
-        let side = (owned[0].len() * owned[1].len() / fewest).isqrt().clamp(1, (48 / p).max(8));
+        let pencils = (owned[0].len() * owned[1].len() / fewest).max(1);
+        // The shares that a block carries along the third axis must stay in a cache. The next block takes them over, so
+        // blocks can be shallow, which lets the threads finish together.
+        let width = pencils.min(owned[0].len()).clamp(1, (48 / p).max(8));
+        let sides = [width, (pencils.min(TASK / (p * p * self.shape[0])) / width).max(1)];
         from_fn(|d| {
             let (Range { start, end }, nodes) = (owned[d].clone(), &self.axes[d + 1].owned);
             let [low, high] = [nodes.start > 0, nodes.end < self.shape[d + 1]].map(usize::from);
             let (layers, first) = (owned[d].len(), end.min(start + low));
             let (inner, count) =
-                (layers.saturating_sub(low + high), layers.div_ceil(side).saturating_sub(low + high).max(1));
+                (layers.saturating_sub(low + high), layers.div_ceil(sides[d]).saturating_sub(low + high).max(1));
             let mut ends = vec![start];
             ends.extend((0..=count).map(|block| first + block * inner / count).chain([end]));
             ends.dedup();
@@ -152,18 +158,25 @@ impl<T: Scalar> BoxSweep<T> {
         let carry = p * nx.next_multiple_of(MAX_LANES);
         let room = p * plane + (1 + side) * carry;
         let fluxes = self.modulation.as_ref().map_or(0, |_| p * p * self.flux_pitch());
-        let blocks = along_z.windows(2).flat_map(|z| along_y.windows(2).map(move |y| [y[0]..y[1], z[0]..z[1]]));
+        let blocks = along_y.windows(2).flat_map(|y| along_z.windows(2).map(move |z| [y[0]..y[1], z[0]..z[1]]));
         let is_wanted = |[ys, zs]: &[Range<usize>; 2]| {
             let is_inner = self.axes[0].owned.len() == nx && self.is_inner(1, ys) && self.is_inner(2, zs);
             reach == Reach::All || is_inner == (reach == Reach::Inner)
         };
         let tasks: Vec<_> = blocks.filter(is_wanted).collect();
-        job.tasks(tasks.len(), inputs * room + fluxes, &|task, updater, results| {
+        job.tasks(tasks.len(), inputs * room + fluxes, &|task, updater, results, follows| {
             let ([ys, zs], mut ahead) = (tasks[task].clone(), Ahead::default());
+            let goes_on = follows && tasks[task - 1][0] == ys && tasks[task - 1][1].end == zs.start;
             for (y, z) in zs.clone().flat_map(|z| ys.clone().map(move |y| (y, z))) {
-                let (pencil, results) = (self.pencil([y, z], [y > ys.start, z > zs.start]), results.pointer());
+                let (pencil, results) =
+                    (self.pencil([y, z], [y > ys.start, z > zs.start || goes_on]), results.pointer());
                 let first = pencil.first;
                 poll();
+                // What the next pencil is the first to read in each plane. At a block's side that includes the cells below.
+                let (next, reads) = match y + 1 < ys.end {
+                    true => ((p + 1 + ny) * nx, p * nx),
+                    false => (((p + 1) * ny).saturating_sub(ys.len() * p) * nx, (2 * p + 1) * nx),
+                };
                 // Runs of equal length let the updater keep what it worked out from the coefficients.
                 let rows = (1..=pencil.rows[0])
                     .rfind(|&rows| pencil.rows[0].is_multiple_of(rows) && rows * nx <= RUN)
@@ -174,17 +187,17 @@ impl<T: Scalar> BoxSweep<T> {
                     for c in 0..inputs {
                         // The input's next pencil, and a share of the other fields of this one.
                         let input = job.fields[c].1.add(first).cast_const();
-                        let others = job.others(c).map(|field| field.add(first));
                         ahead.clear();
-                        for start in [input.wrapping_add(p * nx + nx + nx * ny)].into_iter().chain(others) {
-                            (0..p).for_each(|k| ahead.add(start.wrapping_add(k * nx * ny), p * nx));
+                        let others = job.others(c).map(|field| (field.add(first), p * nx));
+                        for (start, length) in [(input.wrapping_add(next), reads)].into_iter().chain(others) {
+                            (0..p).for_each(|k| ahead.add(start.wrapping_add(k * nx * ny), length));
                         }
                         let carries =
                             [0, 1 + y - ys.start].map(|slot| results.add(c * room + p * plane + slot * carry));
                         let room = Room { result: results.add(c * room), carries, fluxes: results.add(inputs * room) };
                         if let Some(modulation) = self.modulation.as_ref().filter(|_| c == 0) {
-                            let next = modulation.factors.start().wrapping_add(first + p * nx + nx + nx * ny);
-                            (0..p).for_each(|k| ahead.add(next.wrapping_add(k * nx * ny), p * nx));
+                            let factors = modulation.factors.start().wrapping_add(first + next);
+                            (0..p).for_each(|k| ahead.add(factors.wrapping_add(k * nx * ny), reads));
                         }
                         job.loops.pencil(&pencil, input, room, &mut ahead);
                     }

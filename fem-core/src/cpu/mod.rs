@@ -115,7 +115,7 @@ impl<T: Scalar> Engine<T> {
         match (&mut self.sweep, self.operator.space().layout()) {
             _ if program.inputs.is_empty() => {
                 const TASK: usize = 64 * RUN;
-                return Ok(job.tasks(length.div_ceil(TASK), 0, &|task, updater, _| {
+                return Ok(job.tasks(length.div_ceil(TASK), 0, &|task, updater, _, _| {
                     // SAFETY: tasks have ranges of their own, and the program has no operator's results to read.
                     unsafe { updater.update(task * TASK..length.min((task + 1) * TASK), std::ptr::null(), 0) }
                 }));

@@ -161,7 +161,7 @@ impl<T: Scalar> PatchSweep<T> {
     /// The slots start at the address `slots`, and there are `total` for each input.
     fn sweep_patches(&self, job: &Job<T>, locals: &[Local<T>], slots: usize, total: usize, poll: Poll) {
         let (inputs, pitch) = (job.program.inputs.len(), self.pitch);
-        job.tasks(locals.len(), (1 + inputs) * pitch, &|index, updater, room| {
+        job.tasks(locals.len(), (1 + inputs) * pitch, &|index, updater, room, _| {
             let local @ Local { patch, others, nodes, geometry, .. } = &locals[index];
             let batches = Batches {
                 element: &self.element,
@@ -213,7 +213,7 @@ impl<T: Scalar> PatchSweep<T> {
     fn finish_borders(&self, job: &Job<T>, total: usize) {
         const GROUP: usize = 8;
         let (inputs, pitch) = (job.program.inputs.len(), self.pitch);
-        job.tasks(self.locals.len().div_ceil(GROUP), inputs * pitch, &|group, updater, sums| {
+        job.tasks(self.locals.len().div_ceil(GROUP), inputs * pitch, &|group, updater, sums, _| {
             for Local { patch, incoming, .. } in self.locals.iter().skip(group * GROUP).take(GROUP) {
                 for (c, sums) in sums.chunks_mut(pitch).take(inputs).enumerate() {
                     sums[..patch.border.len()].fill(T::default());

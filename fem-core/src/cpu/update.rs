@@ -50,14 +50,16 @@ pub struct Job<'a, T> {
 // SAFETY: tasks use the fields' pointers on ranges of nodes that do not overlap, and only read the inputs.
 unsafe impl<T: Scalar> Sync for Job<'_, T> {}
 
-/// One piece of a pass: it gets its number, an updater, and room for its sweep.
-type Task<'a, T> = dyn Fn(usize, &mut Updater<T>, &mut Aligned<T>) + Sync + 'a;
+/// One piece of a pass: it gets its number, an updater, room for its sweep, and whether that is as the task before left it.
+type Task<'a, T> = dyn Fn(usize, &mut Updater<T>, &mut Aligned<T>, bool) + Sync + 'a;
 
 /// A thread's working memory, kept from one pass to the next.
 #[derive(Default)]
 pub struct Scratch<T> {
     buffers: Aligned<T>,
     pub sweep: Aligned<T>,
+    /// The task after the one that has had it, among the present ones.
+    next: Option<usize>,
 }
 
 impl<T: Scalar> Job<'_, T> {
@@ -75,6 +77,7 @@ impl<T: Scalar> Job<'_, T> {
     /// the reductions.
     pub fn tasks(&self, count: usize, room: usize, task: &Task<T>) -> Vec<f64> {
         let spare = || self.spare.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        spare().iter_mut().for_each(|scratch| scratch.next = None);
         let run = |index| {
             let mut scratch = spare().pop().unwrap_or_default();
             for (buffer, length) in [(&mut scratch.buffers, self.program.ops.len() * PITCH), (&mut scratch.sweep, room)]
@@ -84,7 +87,8 @@ impl<T: Scalar> Job<'_, T> {
                 }
             }
             let mut updater = Updater::new(self, &mut scratch.buffers);
-            flushing_subnormals(|| task(index, &mut updater, &mut scratch.sweep));
+            let follows = scratch.next.replace(index + 1) == Some(index);
+            flushing_subnormals(|| task(index, &mut updater, &mut scratch.sweep, follows));
             let results = updater.results;
             spare().push(scratch);
             results

@@ -97,7 +97,7 @@ impl<T: Scalar> FormSweep<T> {
         job.tasks(
             sweep.locals.len(),
             nodal + plan.room(space.basis().size()) * job.loops.lanes(),
-            &|index, updater, room| {
+            &|index, updater, room, _| {
                 let (local @ Local { patch, others, nodes, geometry, .. }, room) =
                     (&sweep.locals[index], room.pointer());
                 let fields: Vec<*const T> = job.fields[outputs..].iter().map(|field| field.1.cast_const()).collect();
