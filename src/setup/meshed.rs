@@ -2,6 +2,7 @@
 
 mod layered;
 mod open;
+mod plates;
 
 use std::collections::BTreeMap;
 use std::f64::consts::TAU;

@@ -175,6 +175,19 @@ fn a_plate_goes_on_into_the_layers() {
 }
 
 #[test]
+fn a_heavy_plate_near_its_cut_off_gets_a_thicker_layer() {
+    let (heavy, planes) = (Fluid::lossless(2000.0, 22000.0), [0.0, 2.0, 4.0, 6.07, 8.0]);
+    let mesh = generate::mapped([2, 2, 4], 1, |[x, y, z]| mm([6.0 * x, 6.0 * y, planes[(4.0 * z).round() as usize]]));
+    let [from, to] = [planes[2] * MM, planes[3] * MM];
+    let case = filled(mesh.unwrap()).boundary("x_min", Boundary::Rigid).boundary("y_min", Boundary::Rigid);
+    let case = case.material("heavy", material(heavy, 1.0)).region(Region::slab("heavy", Axis::Z, from, to));
+    for run in runs(&case.source(source(&piston(8.0)))) {
+        let exact = Stack::new(WATER).then(from, heavy).then(to, WATER).field(&piston(8.0), &run.points);
+        run.expect_within("behind the plate", &exact, |point| point[2] >= to, AMPLITUDE);
+    }
+}
+
+#[test]
 fn a_boundary_source_between_open_faces_gives_what_it_does_in_a_box() {
     let boxed = Run::new(&quarter(7.0, 16.0).source(inlet()), Device::Cpu);
     for run in runs(&brick().source(inlet())) {

@@ -7,6 +7,7 @@ use fem_core::vector::{bounds, cross, dot, norm, sub, unit};
 use fem_core::{Face, Point};
 use rayon::prelude::*;
 
+use super::plates::Plates;
 use super::{Layered, Meshed, face_vector};
 use crate::Result;
 use crate::case::{Boundary, Source};
@@ -71,21 +72,27 @@ impl Meshed<'_> {
         let (case, materials) = (self.case, self.case.materials.values().collect::<Vec<_>>());
         let material = |cell: usize| materials[usize::from(self.materials[cell])];
         let (driven, region) = (self.driven.iter().flatten().collect::<BTreeSet<_>>(), self.bounds);
-        let echoes = sources.iter().zip(sites).map(|(source, site)| Echoes::new(case, source, site, region));
-        let echoes: Vec<Echoes> = if self.is_pipe(sites[0].axis) { Vec::new() } else { echoes.collect() };
+        let beam = |(source, site)| {
+            (source, site, Echoes::new(case, source, site, region), Plates::new(self, site, source.frequency))
+        };
+        let beams =
+            if self.is_pipe(sites[0].axis) { Vec::new() } else { sources.iter().zip(sites).map(beam).collect() };
         let thickness = |face: Face| {
             let normal = unit(face_vector(&self.mesh, face)[1]);
             let corners = face.corners().map(|corner| self.mesh.corner_points(face.cell as usize)[corner]);
             let guide = Guide { layers: vec![(material(face.cell as usize), f64::INFINITY)], ends: [0.0; 2] };
             // The flattest echo goes from a source's middle to the far end of the face.
-            let asked = |((echoes, site), source): ((&Echoes, &Site), &Source)| {
+            let asked = |(source, site, echoes, plates): &(&Source, &Site, Echoes, Option<Plates>)| {
                 let offsets = corners.map(|corner| sub(corner, site.centre));
                 let run = offsets.iter().map(|&offset| norm(cross(offset, normal))).fold(0.0, f64::max);
                 let rise = offsets.iter().map(|&offset| dot(offset, normal) / 4.0).sum::<f64>().abs();
                 let mode = trapped.map_or(0.0, for_mode) * guide.layers[0].0.sound_speed / source.frequency;
-                echoes.thickness(guide.longest_wave(source.frequency, rise, 0.0), normal, run, rise).max(mode)
+                let way = (rise - echoes.radius).max(0.0);
+                let guided = plates.as_ref().map_or(0.0, |plates| plates.longest_wave(normal, way));
+                let longest = guide.longest_wave(source.frequency, rise, 0.0).max(guided);
+                echoes.thickness(longest, normal, run, rise).max(mode)
             };
-            echoes.iter().zip(sites).zip(sources).map(asked).fold(0.0, f64::max)
+            beams.iter().map(asked).fold(0.0, f64::max)
         };
         let wanted = |(&face, &condition): (&Face, &Boundary)| {
             (face, if condition == Boundary::Absorbing && !driven.contains(&face) { thickness(face) } else { 0.0 })
