@@ -4,6 +4,7 @@ use std::f64::consts::{PI, TAU};
 
 use num_complex::Complex64;
 
+use super::paint::VOID;
 use crate::case::Material;
 
 /// The nepers that a wave must lose on its way to a sponge for its echo not to matter.
@@ -37,6 +38,12 @@ fn reflection<'a>(
 }
 
 impl Guide<'_> {
+    /// Whether it has two walls. A layer of air is as good as a soft one.
+    pub fn is_closed(&self) -> bool {
+        let walls = self.ends.iter().filter(|&&end| end != 0.0).count();
+        walls + self.layers.iter().filter(|layer| layer.0.density < VOID).count() >= 2
+    }
+
     /// The wavenumbers of the standing waves across one layer between two walls, up to the first that is cut off.
     /// For any other layers there is only zero.
     pub fn standing_waves(&self, frequency: f64) -> Vec<f64> {

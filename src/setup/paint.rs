@@ -20,7 +20,7 @@ use crate::scan::{Grid, Voxels};
 
 /// A material lighter than this, in kg/m^3, is a void in a sphere or a scan: the pressure in it is held at zero. Air
 /// reflects all but a thousandth of the power, and its own waves are too short to resolve.
-const VOID: f64 = 100.0;
+pub const VOID: f64 = 100.0;
 /// The largest ratio of densities. The projection's overshoot takes ever longer to hand on, and soon cannot be.
 const CONTRAST: f64 = 5e4;
 

@@ -122,23 +122,42 @@ fn hankel(z: Complex64) -> Complex64 {
     4.0 * Complex64::I / PI * (-Complex64::I * z).exp() * integral
 }
 
-#[test]
-fn a_piston_between_two_walls_gives_the_sum_of_their_modes() {
-    let (k, gap) = (TAU / WAVELENGTH, 1.68 * MM);
-    let case = in_water(Domain::cuboid([0.0; 3], [10.0 * MM, 3.0 * MM, gap])).source(source(&piston(2.0)));
-    let case =
-        ["x_min", "y_min", "z_min", "z_max"].iter().fold(case, |case, &side| case.boundary(side, Boundary::Rigid));
-    let case = case.grid(Grid::new("clear", mm([7.1, 0.0, 0.0]), [10.0 * MM, 0.0, gap], 0.2 * MM));
-    let mode = |halves: u32, [r, _, z]: Point| {
-        let across = PI * f64::from(halves) / gap;
-        let (along, share) = (rest(k.into(), across), f64::from(1 + halves.min(1)) / gap);
+/// A piston in a rigid wall, with water up to a `gap` and a box up to a `depth`, both in millimetres.
+fn gap_of(gap: f64, depth: f64) -> Case {
+    let case = in_water(Domain::cuboid([0.0; 3], mm([10.0, 3.0, depth]))).source(source(&piston(2.0)));
+    let case = ["x_min", "y_min", "z_min"].iter().fold(case, |case, &side| case.boundary(side, Boundary::Rigid));
+    case.grid(Grid::new("clear", mm([7.1, 0.0, 0.0]), mm([10.0, 0.0, gap]), 0.2 * MM))
+}
+
+/// Holds it to the sum of its modes, the first of which has so many half waves across the gap.
+fn expect_modes(case: &Case, gap: f64, fewest: f64) {
+    let (k, gap) = (TAU / WAVELENGTH, gap * MM);
+    let mode = |halves: f64, [r, _, z]: Point| {
+        let across = PI * halves / gap;
+        let (along, share) = (rest(k.into(), across), if halves > 0.0 { 2.0 } else { 1.0 } / gap);
         PRESSURE * k * PI * MM * MM / 4.0 * share * mean_over_piston(along) * (across * z).cos() * hankel(along * r)
     };
-    for run in runs(&case).chain(runs(&meshed(case.clone(), [4, 1, 1]))) {
-        let exact = Vec::from_iter(run.points.iter().map(|&point| (0..4).map(|halves| mode(halves, point)).sum()));
-        run.expect_within("field", &exact, |_| true, AMPLITUDE);
+    for run in runs(case) {
+        let sum = |&point: &Point| (0..4).map(|more| mode(fewest + f64::from(more), point)).sum();
+        run.expect_within("field", &Vec::from_iter(run.points.iter().map(sum)), |_| true, AMPLITUDE);
         assert_eq!(run.summary.warnings, [""; 0]);
     }
+}
+
+#[test]
+fn a_piston_between_two_walls_gives_the_sum_of_their_modes() {
+    let case = gap_of(1.68, 1.68).boundary("z_max", Boundary::Rigid);
+    expect_modes(&case, 1.68, 0.0);
+    expect_modes(&meshed(case, [4, 1, 1]), 1.68, 0.0);
+}
+
+#[test]
+fn a_gas_is_a_wall_too() {
+    // A fast one needs few nodes.
+    let case = gap_of(0.84, 1.68).material("gas", Material::new(1300.0, 0.1));
+    let case = case.region(Region::slab("gas", Axis::Z, 0.84 * MM, 1.0));
+    expect_modes(&case, 0.84, 0.5);
+    expect_modes(&meshed(case, [4, 1, 2]), 0.84, 0.5);
 }
 
 /// The pressure at a point of a [`cornered`] duct at a number of periods up to 256, for a drive with an envelope, as a sum

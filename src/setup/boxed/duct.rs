@@ -7,7 +7,7 @@ use std::array::from_fn;
 
 use super::Boxed;
 use crate::Result;
-use crate::case::{Boundary, Source};
+use crate::case::Source;
 use crate::setup::sponge::{LONGEST_MODE, for_mode};
 use crate::setup::{Needs, material_of};
 
@@ -16,12 +16,11 @@ impl Boxed<'_> {
     /// those wavelengths. A burst's band may hold any cut-off.
     fn mode(&self, side: usize, source: &Source) -> Option<[f64; 2]> {
         let (axis, site) = (side / 2, self.site(source));
-        let is_walled = |d: usize| d != axis && !self.conditions[2 * d..][..2].contains(&Boundary::Absorbing);
-        if !(0..3).any(is_walled) || self.sponge(side) == 0.0 {
-            return None;
-        }
         let end = from_fn(|d| if d == axis { self.hull[side % 2][d] } else { site.centre[d] });
         let [a, b] = [1, 2].map(|turn| self.guide((axis + turn) % 3, end));
+        if !(a.is_closed() || b.is_closed()) || self.sponge(side) == 0.0 {
+            return None;
+        }
         let [walls, layers] = if a.layers.len() == 1 { [a, b] } else { [b, a] };
         let modes = walls.standing_waves(source.frequency).into_iter();
         let length = modes.map(|sideways| layers.longest_wave(source.frequency, 0.0, sideways)).fold(0.0, f64::max);

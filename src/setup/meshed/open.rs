@@ -11,10 +11,11 @@ use super::plates::Plates;
 use super::{Layered, Meshed, face_vector};
 use crate::Result;
 use crate::case::{Boundary, Source};
-use crate::setup::Site;
 use crate::setup::guide::Guide;
 use crate::setup::needs::wavenumber;
+use crate::setup::paint::VOID;
 use crate::setup::sponge::{Echoes, for_mode};
+use crate::setup::{Site, material_of};
 
 /// The cosine between the normals of walls that may trap a wave. Those of a triangular duct have -0.5 or less.
 const FACING: f64 = -0.4;
@@ -52,7 +53,12 @@ impl Meshed<'_> {
     }
 
     /// Whether walls that go on along the layers face each other, as in a duct or a gap, so that waves stand between them.
+    /// Air in the layers is taken to be such walls.
     pub fn has_facing_walls(&self, layered: &Layered) -> bool {
+        let airy = |cell: usize| material_of(self.case, self.materials[cell]).density < VOID;
+        if [true, false].iter().all(|&is_air| layered.layers.blocks.iter().any(|block| airy(block.cell) == is_air)) {
+            return true;
+        }
         let is_wall = |(face, origin): &&(Face, Option<Face>)| {
             layered.block(face.cell as usize).is_some()
                 && origin.is_some_and(|origin| self.conditions[&origin] != Boundary::Absorbing)
