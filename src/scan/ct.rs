@@ -1,5 +1,9 @@
 //! From Hounsfield units to tissues and their materials.
 
+use std::array::from_fn;
+use std::ops::RangeInclusive;
+
+use fem_core::vector::{ravel, unravel};
 use rayon::prelude::*;
 
 use super::head::{self, Tissue};
@@ -7,8 +11,8 @@ use super::voxels::Sample;
 use super::{Entry, Volume, Voxels};
 use crate::case::{Attenuation, Case, Ct, Material, Perfusion};
 
-/// A scan in Hounsfield units has air below this.
-const AIR: f64 = -800.0;
+/// A scan in Hounsfield units has air in this range. Lower values are padding, which a scan with an offset has too.
+const AIR: RangeInclusive<f32> = -1200.0..=-800.0;
 /// Only teeth and metal are above this.
 const DENSEST_BONE: f32 = 3500.0;
 
@@ -22,6 +26,7 @@ pub fn voxels(case: &Case, ct: &Ct, volume: Volume) -> Result<Voxels, String> {
     };
     let mut tissues: Vec<Tissue> = volume.values.par_iter().map(classify).collect();
     head::isolate(&volume.grid, &mut tissues);
+    check_padding(&volume, &tissues)?;
 
     let (table, mapped) = (ct.mapping.table(), !case.materials.contains_key(Ct::SKULL));
     let sample = |voxel: usize| match tissues[voxel] {
@@ -61,7 +66,7 @@ fn check_scale(ct: &Ct, volume: &Volume) -> Result<(), String> {
     let count_from = |level: f32| volume.values.par_iter().filter(|&&value| value >= level).count();
     let cause = if bits == 8 {
         "it is 8-bit, which cannot hold them".into()
-    } else if min > AIR && ct.air_threshold.is_none() {
+    } else if ct.air_threshold.is_none() && !volume.values.par_iter().any(|value| AIR.contains(value)) {
         format!("it has no air, which is near -1000; if it is a CT without air, give `air_threshold = {air}`")
     } else if max < skull {
         format!("it has no bone, which starts at {skull}")
@@ -71,4 +76,18 @@ fn check_scale(ct: &Ct, volume: &Volume) -> Result<(), String> {
         return Ok(());
     };
     Err(format!("the mapping needs Hounsfield units, but the scan runs from {min:.0} to {max:.0} and {cause}"))
+}
+
+/// Refuses a scan that was resliced with zeros beyond its field of view, if they shut in the air around the head. They
+/// pass for soft tissue, so that air would stay air and reflect the whole beam.
+fn check_padding(volume: &Volume, tissues: &[Tissue]) -> Result<(), String> {
+    let shape = volume.grid.shape;
+    let corner = |index| ravel(from_fn(|d| unravel(index, [2; 3])[d] * (shape[d] - 1)), shape);
+    let count = |wanted| tissues.par_iter().filter(|&&tissue| tissue == wanted).count();
+    if (0..8).any(|index| volume.values[corner(index)] == 0.0) && count(Tissue::Air) > count(Tissue::Skull) {
+        return Err(
+            "the scan is padded with 0, which is tissue and shuts in the air around the head: pad it with -1000".into(),
+        );
+    }
+    Ok(())
 }

@@ -80,11 +80,26 @@ fn a_case_sets_its_own_table_thresholds_and_tissues() {
 }
 
 #[test]
+fn zeros_that_shut_in_the_air_around_a_head_are_refused() {
+    let (folder, grid) = (Folder::new(), centred([60; 3], CUBES.map(|axis| axis.map(|x| 2.0 * x))));
+    let padded = |padding| {
+        let value = |p: Point| if p[2] < -25.0 || p.iter().any(|x| x.abs() > 54.0) { padding } else { head(p).1 };
+        folder.volume("ct.nii", &grid, &centres(&grid).map(value).collect::<Vec<_>>());
+        folder.load(K_PLAN)
+    };
+    assert_refused(padded(0), &["ct.nii", "padded with 0", "-1000"]);
+    assert!(entry_at(&padded(-1000).unwrap(), [1.0, 1.0, 47.0]).is_none());
+}
+
+#[test]
 fn a_scan_that_is_not_in_hounsfield_units_is_refused() {
     let (folder, grid) = (Folder::new(), centred([1, 1, 4], CUBES));
-    for (values, cause) in
-        [([-1000_i16, 0, 40, 90], "no bone"), ([-900, 5000, 9000, 300], "denser"), ([24, 1024, 1060, 2500], "no air")]
-    {
+    for (values, cause) in [
+        ([-1000_i16, 0, 40, 90], "no bone"),
+        ([-900, 5000, 9000, 300], "denser"),
+        ([-2000, 24, 1060, 2500], "no air"),
+        ([24, 1024, 1060, 2500], "no air"),
+    ] {
         folder.volume("ct.nii", &grid, &values);
         assert_refused(folder.load(K_PLAN), &["medium.regions.0.ct", "ct.nii", "Hounsfield", cause]);
     }
