@@ -49,6 +49,8 @@ impl Workshop {
         let program = if beside.is_file() { beside } else { env!("CARGO_BIN_EXE_sonofem").into() };
         let mut command = Command::new(if ranks == 1 { program.as_os_str() } else { "mpirun".as_ref() });
         if ranks > 1 {
+            // Open MPI would count two hyperthreads as one place, and bind a rank with threads to a single core.
+            command.env("OMPI_MCA_rmaps_base_oversubscribe", "1").env("OMPI_MCA_hwloc_base_binding_policy", "none");
             command.args(["-n", &ranks.to_string()]).arg(&program);
         }
         let start = Instant::now();

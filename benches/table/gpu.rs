@@ -4,9 +4,10 @@ use std::path::Path;
 
 use fem_core::Device;
 use fem_core::space::Lattice;
+use meshes::generate::SIDES;
 use sonofem::Case;
 use sonofem::case::Precision::{F32, F64};
-use sonofem::case::{Axis, Grid, Material, Region};
+use sonofem::case::{Axis, Boundary, Domain, Grid, Material, Region, Scheme, Solver, Source};
 use sonofem::exact::{Fluid, Radiator, Stack};
 
 use crate::command::Workshop;
@@ -124,6 +125,26 @@ pub fn shapes(device: &dyn Device) {
     });
     assert!(found.iter().zip(&wanted.1).skip(6).all(|(a, b)| (a - b).abs() < 0.01 * wanted.0.number("/peak/pressure")));
     row("graded", report);
+    row("a sheet of one cell", between_walls(|side| [0.001, side / 2.0, side], 0.69));
+    row("a rod of 2 x 2 cells", between_walls(|length| [0.002, 0.002, length], 59.0));
+}
+
+/// Walls need no absorbing layers, so a box between them can be as thin as a cell. It has a piston on its floor, and `corner`
+/// gives its top corner for a `size`. The wave meets no end in its time, so a small box must give the same.
+fn between_walls(corner: fn(f64) -> [f64; 3], size: f64) -> crate::command::Report {
+    let solver = Solver::default().degree(6).nodes_per_wavelength(8.99).precision(F32).scheme(Scheme::Rk4);
+    let [(report, found), (_, wanted)] = [size, 0.08].map(|size| {
+        let ([x, y, z], workshop) = (corner(size), Workshop::new());
+        let case = Case::new(Domain::cuboid([-x, -y, 0.0], [x, y, z]), "water")
+            .material("water", Material::new(1500.0, 1000.0))
+            .source(Source::piston([0.0; 3], [0.0, 0.0, 1.0], 0.0018).frequency(500e3).pressure(10e3))
+            .solver(solver.clone().time_step(4e-8).steps(600))
+            .grid(Grid::new("axis", [0.0, 0.0, 0.004], [0.0, 0.0, 0.016], 1e-3));
+        let case = SIDES[..4].iter().fold(case, |case, &wall| case.boundary(wall, Boundary::Rigid));
+        (workshop.run(&case, ON_GPU), workshop.amplitudes("axis", F32))
+    });
+    assert!(found.iter().zip(&wanted).all(|(a, b)| (a - b).abs() < 0.01 * wanted[0]), "{found:?}, not {wanted:?}");
+    report
 }
 
 /// Set-up and output for a Gmsh file, with the default grid over the whole domain.
