@@ -40,6 +40,8 @@ pub struct Checkpoints {
     every: f64,
     /// What the job goes on from, by the run's number.
     found: BTreeMap<usize, Manifest>,
+    /// The first run from which on that is of no use.
+    outdated: AtomicUsize,
     /// When the job began, and when it was last saved.
     start: Instant,
     saved: Mutex<Instant>,
@@ -104,6 +106,7 @@ impl Checkpoints {
             case: own,
             every,
             found,
+            outdated: usize::MAX.into(),
             start: Instant::now(),
             saved: Instant::now().into(),
             begun: 0.into(),
@@ -113,13 +116,17 @@ impl Checkpoints {
 
     /// The step from which the job goes on, in the last run that it had reached.
     pub fn resumed_at(&self) -> usize {
-        self.found.values().next_back().map_or(0, |manifest| manifest.step)
+        self.found.range(..self.outdated.load(Relaxed)).next_back().map_or(0, |found| found.1.step)
+    }
+
+    fn found(&self, run: usize) -> Option<&Manifest> {
+        self.found.get(&run).filter(|_| run < self.outdated.load(Relaxed))
     }
 
     /// The place of the next run.
     pub fn begin(self: &Arc<Self>) -> Slot {
         let run = self.begun.fetch_add(1, Relaxed);
-        let frames = self.found.get(&run).map(|manifest| manifest.frames.clone()).unwrap_or_default();
+        let frames = self.found(run).map(|manifest| manifest.frames.clone()).unwrap_or_default();
         Slot { job: self.clone(), run, frames }
     }
 
@@ -161,7 +168,17 @@ impl Slot {
 
     /// The time step of the run that is taken up, which another device might measure a little differently.
     pub fn time_step(&self) -> Option<f64> {
-        self.job.found.get(&self.run).map(|manifest| manifest.discretisation.time_step)
+        self.job.found(self.run).map(|manifest| manifest.discretisation.time_step)
+    }
+
+    /// If the run was saved with other choices than its `own`, has it and the later ones start from rest. Tells whether so.
+    pub fn restart_if_unlike(&mut self, own: &Discretisation) -> bool {
+        let differs = self.job.found(self.run).is_some_and(|manifest| !manifest.discretisation.matches(own));
+        if differs {
+            self.job.outdated.store(self.run, Relaxed);
+            self.frames.clear();
+        }
+        differs
     }
 
     /// Whether it is time to save a run that is under way, or one that has ended.
@@ -184,7 +201,7 @@ impl Slot {
         own: &Discretisation,
         frames: Option<&Path>,
     ) -> Result<Option<(usize, S, Reader)>> {
-        let Some(manifest) = self.job.found.get(&self.run) else { return Ok(None) };
+        let Some(manifest) = self.job.found(self.run) else { return Ok(None) };
         let fault = |cause: String| Error::Input(format!("{}: {cause}", self.manifest().display()));
         if !manifest.discretisation.matches(own) {
             return Err(fault("was made on other cells, materials or walls than this case now gets".into()));
@@ -237,9 +254,8 @@ impl Slot {
         }
         let (case, state, frames) = (self.job.case.clone(), serde_json::to_value(state)?, self.frames.clone());
         let manifest = Manifest { case, discretisation, step, state, pieces, frames };
-        if !self.job.is_own.load(Relaxed) {
-            remove(folder, |run, _| run != self.run);
-        }
+        let (is_own, is_new) = (self.job.is_own.load(Relaxed), self.run >= self.job.outdated.load(Relaxed));
+        remove(folder, |run, _| run != self.run && !is_own || run > self.run && is_new);
         manifest.write(&folder.join(format!("{prefix}.txt.new")), &self.manifest())?;
         remove(folder, |run, name| run == self.run && name != format!("run-{run}.txt") && !manifest.names(name));
         Ok(())

@@ -13,7 +13,7 @@ use super::plan::Regime;
 use super::record::{Losses, Window};
 use super::watch::{INTERVAL, Seen, Watch};
 use super::{Progress, Simulation};
-use crate::checkpoint::{Discretisation, Moment, Slot};
+use crate::checkpoint::{Moment, Slot};
 use crate::signal::Loads;
 use crate::{Error, Result};
 
@@ -140,11 +140,6 @@ impl<'a> March<'a> {
         weight.map_or(Ok(()), |weight| self.outputs.record(backend, step as f64 * plan.step * plan.frequency, weight))
     }
 
-    fn discretisation(&self) -> Discretisation {
-        let Simulation { plan, stage, .. } = self.simulation;
-        Discretisation::new(&stage.cells, plan.scheme_word(), plan.precision_word(), plan.step)
-    }
-
     /// The fields that a checkpoint holds, in order, with their keys. A run that has ended needs only its sums.
     fn fields(&self) -> Vec<(Field, Rc<[Run]>)> {
         let nodes: Rc<[Run]> = self.simulation.stage.cells.share.space().owned().into();
@@ -158,7 +153,7 @@ impl<'a> March<'a> {
         let ((snapshots, frames), fields) = (self.camera.taken()?, self.fields());
         let state =
             State { last: self.last, seen: self.watch.seen.clone(), recorded: self.outputs.recorded, snapshots };
-        let moment = Moment { discretisation: self.discretisation(), step: self.step, state, frames };
+        let moment = Moment { discretisation: self.simulation.discretisation(), step: self.step, state, frames };
         self.slot.as_mut().map_or(Ok(()), |slot| {
             slot.save(moment, |writer| {
                 for (field, runs) in fields {
@@ -172,7 +167,7 @@ impl<'a> March<'a> {
     /// Whether there was a checkpoint to go on from.
     fn restore(&mut self, backend: &mut dyn Backend) -> Result<bool> {
         let (Some(slot), plan) = (&self.slot, &self.simulation.plan) else { return Ok(false) };
-        let saved = slot.restore(&self.discretisation(), self.camera.folder())?;
+        let saved = slot.restore(&self.simulation.discretisation(), self.camera.folder())?;
         let Some((step, State { last, seen, recorded, snapshots }, mut reader)) = saved else { return Ok(false) };
         let is_soon = |last: usize| (step..=step + Window::length(plan)).contains(&last);
         let could_end = match plan.fixed_steps() {

@@ -27,7 +27,7 @@ use self::sound::Sound;
 pub use self::sweep::Sweep;
 use crate::Result;
 use crate::case::{Case, Solver, Source};
-use crate::checkpoint::{self, Checkpoints, Slot};
+use crate::checkpoint::{self, Checkpoints, Discretisation, Slot};
 use crate::device::{Device, Machine};
 use crate::outcome::Outcome;
 use crate::setup::{self, Brief, Cells, Draft, Emission, Paint, Site};
@@ -240,11 +240,21 @@ impl Simulation {
 
     /// The device with the operator on it, and the place of this run's checkpoint.
     fn begin(&mut self) -> Result<(Box<dyn Backend>, Option<Slot>)> {
-        let (backend, slot) = (self.load()?, self.context.checkpoints.as_ref().map(Checkpoints::begin));
-        let saved =
-            slot.as_ref().and_then(Slot::time_step).filter(|saved| (0.5..2.0).contains(&(saved / self.plan.step)));
-        self.plan.step = saved.unwrap_or(self.plan.step);
+        let (backend, mut slot) = (self.load()?, self.context.checkpoints.as_ref().map(Checkpoints::begin));
+        let own = self.plan.step;
+        self.plan.step =
+            slot.as_ref().and_then(Slot::time_step).filter(|saved| (0.5..2.0).contains(&(saved / own))).unwrap_or(own);
+        // The case is the same, but another version may have drawn other lessons from its first run.
+        if self.plan.is_repeat() && slot.as_mut().is_some_and(|slot| slot.restart_if_unlike(&self.discretisation())) {
+            self.plan.step = own;
+            self.warnings
+                .push("this version repeats the run otherwise than its checkpoint did, so it began from rest".into());
+        }
         Ok((backend, slot))
+    }
+
+    fn discretisation(&self) -> Discretisation {
+        Discretisation::new(&self.stage.cells, self.plan.scheme_word(), self.plan.precision_word(), self.plan.step)
     }
 
     /// The acoustic runs: one for the case and for each other target of its heating, each with its reverse runs.

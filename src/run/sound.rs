@@ -64,9 +64,8 @@ impl Simulation {
 
         solver.end_time = solver.end_time.or(solver.steps.is_none().then_some(steps as f64 * plan.step));
         // No key holds what an earlier run has taught, and fixing the solver would keep it from being learnt again.
-        let was_repeated = Brief { turn: None, ..plan.brief } != Brief::default();
         let solver =
-            if was_repeated { case::Solver { equation: solver.equation, ..case.solver.clone() } } else { solver };
+            if plan.is_repeat() { case::Solver { equation: solver.equation, ..case.solver.clone() } } else { solver };
         let (phases, mut case) = (setup::phases(case, emissions), case.clone().solver(solver));
         case.outputs.grids.clone_from(&plan.grids);
         let total = self.start.elapsed().as_secs_f64();

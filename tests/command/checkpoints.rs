@@ -26,6 +26,14 @@ impl Folder {
         serde_json::from_str::<Value>(text.split_once('\n')?.1).unwrap()["step"].as_u64()
     }
 
+    /// Saves a run's manifest with one value changed, and the checksum that goes with that.
+    fn forge(&self, run: usize, text: &str, pointer: &str, value: &str) {
+        let mut manifest: Value = serde_json::from_str(text.split_once('\n').unwrap().1).unwrap();
+        *manifest.pointer_mut(pointer).unwrap() = value.parse().unwrap();
+        let sum = crc32fast::hash(manifest.to_string().as_bytes());
+        self.write(&format!("result/checkpoint/run-{run}.txt"), format!("sonofem checkpoint 1 {sum:08x}\n{manifest}"));
+    }
+
     /// Starts or resumes the job in a process group of its own, and waits until one of its runs is saved beyond a step.
     fn start_until(&self, ranks: usize, overrides: &[&str], run: usize, step: u64) -> Child {
         let mut command = self.launcher(ranks, &RUN, &[overrides, &[OFTEN]].concat()).unwrap();
@@ -126,6 +134,15 @@ fn so_is_one_that_showed_the_need_for_another() {
     assert_eq!(manifest["step"], manifest["state"]["last"]);
     folder.resume(1, &overrides).succeeded();
     folder.assert_identical("result", "whole");
+
+    // As if a version with other rules had set the second run up.
+    end(folder.start_until(1, &overrides, 1, 0), "KILL");
+    let (first, second) = (folder.saved_at(0), fs::read_to_string(folder.path("result/checkpoint/run-1.txt")).unwrap());
+    folder.forge(1, &second, "/discretisation/nodes", "1000");
+    folder.resume(1, &overrides).succeeded();
+    let [resumed, whole] = ["result", "whole"].map(|name| folder.summary(name));
+    assert_eq!((resumed["resumed_at"].as_u64(), &resumed["peak"]), (first, &whole["peak"]));
+    assert!(resumed["warnings"].to_string().contains("began from rest"));
 }
 
 #[test]
@@ -195,10 +212,7 @@ fn a_checkpoint_of_version_1_still_opens_unless_its_state_is_impossible() {
         ("seen/history", "[[999, [1, 1]]]"),
         ("snapshots", r#"[{"times": [], "is_cut": false}]"#),
     ] {
-        let mut manifest: Value = serde_json::from_str(text.split_once('\n').unwrap().1).unwrap();
-        *manifest.pointer_mut(&format!("/state/{key}")).unwrap() = value.parse().unwrap();
-        let sum = crc32fast::hash(manifest.to_string().as_bytes());
-        folder.write("result/checkpoint/run-0.txt", format!("sonofem checkpoint 1 {sum:08x}\n{manifest}"));
+        folder.forge(0, text, &format!("/state/{key}"), value);
         folder.resume(1, &overrides).failed(2, &["run-0.txt", "damaged", "at step 203"]);
     }
     folder.write("result/checkpoint/run-0.txt", text);

@@ -17,7 +17,7 @@ use crate::setup::{Brief, LONGEST_MODE};
 
 /// The expected times in the trial of a run between walls, whose sponges may be too thin, and of any other.
 const TRIALS: [f64; 2] = [6.0, 30.0];
-/// The shortest mode that a repeated run is made for, in free wavelengths.
+/// The shortest mode that a repeated run is made for if the modes are not known, in free wavelengths.
 const FIRST_MODE: f64 = LONGEST_MODE / 8.0;
 /// A sponge for modes of some length sends no echo of any mode for so many periods, times that length squared.
 const ECHO: f64 = 6.0;
@@ -49,6 +49,11 @@ impl Plan {
         };
     }
 
+    /// Whether it is made for what an earlier run has shown.
+    pub fn is_repeat(&self) -> bool {
+        Brief { turn: None, ..self.brief } != Brief::default()
+    }
+
     /// Whether the run goes on until a steady field has settled.
     fn must_settle(&self) -> bool {
         self.regime != Regime::Burst && self.fixed_steps().is_none()
@@ -77,7 +82,7 @@ impl Plan {
             return Some(Brief { ramp: Some(periods(steps)), ringing, ..self.brief });
         };
         let stretch = match (self.must_settle(), trapped) {
-            (true, _) if longest.is_finite() => longest,
+            (true, _) if longest.is_finite() => return Some(Brief { trapped: Some(longest), ..self.brief }),
             (true, _) => 2.0 * trapped.unwrap_or(0.0),
             (false, None) => (periods(self.fixed_steps().unwrap_or(2 * steps)) / ECHO).sqrt(),
             (false, Some(_)) => return None,
