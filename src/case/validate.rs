@@ -12,8 +12,8 @@ use fem_core::Point;
 use fem_core::vector::norm;
 
 use super::{
-    Attenuation, BOX_FACES, Boundary, Case, Domain, Drive, Equation, Grid, Material, Snapshots, Source, SourceKind,
-    suggest,
+    Attenuation, BOX_FACES, Boundary, Case, Ct, Domain, Drive, Equation, Extent, Grid, Material, Region, Scan,
+    Snapshots, Source, SourceKind, suggest,
 };
 use crate::Result;
 
@@ -81,14 +81,31 @@ impl Case {
         Ok(())
     }
 
-    /// Warnings of materials that no substance is like, beside others whose densities are in SI.
+    /// Warnings of materials that no substance is like, beside others whose densities are in SI, and of those that
+    /// may have been meant for a CT's tissue.
     pub(crate) fn doubts(&self) -> impl Iterator<Item = String> {
         let has_liquid = self.materials.values().any(|material| material.density >= 300.0);
         // Hydrogen is the fastest gas, at about 1300 m/s, and no density in g/cm^3 passes 25.
         let odd = self.materials.iter().filter(move |(_, m)| has_liquid && m.density < 25.0 && m.sound_speed > 1400.0);
-        odd.map(|(name, Material { density, .. })| {
+        let odd = odd.map(|(name, Material { density, .. })| {
             format!("materials.{name}: {density} kg/m^3 is as light as a gas, but no gas is so fast: is it in g/cm^3?")
-        })
+        });
+        let tissues = [Ct::AIR, Ct::SOFT_TISSUE, Ct::SKULL];
+        let has_ct = self.medium.regions.iter().any(|region| matches!(region.extent, Extent::Scan(Scan::Ct(_))));
+        let idle =
+            self.materials.keys().filter(move |name| has_ct && !tissues.contains(&name.as_str()) && !self.places(name));
+        odd.chain(idle.map(move |name| {
+            format!("materials.{name}: lies nowhere: a CT's tissues are called {}", tissues.join(", "))
+        }))
+    }
+
+    /// Whether the medium names a material.
+    fn places(&self, material: &str) -> bool {
+        let names = |region: &Region| match &region.extent {
+            Extent::Scan(Scan::Labels(labels)) => labels.materials.values().any(|name| name == material),
+            _ => region.material.as_deref() == Some(material),
+        };
+        self.medium.background == material || self.medium.regions.iter().any(names)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The tissues of a synthetic head.
 
 use fem_core::vector::{norm, sub};
-use sonofem::case::Perfusion;
+use sonofem::case::{Domain, Mapping, Material, Perfusion, Region, Source};
 use sonofem::scan::CLEAR;
+use sonofem::{Case, Device, Simulation};
 
 use crate::*;
 
@@ -108,5 +109,19 @@ fn a_scan_that_is_not_in_hounsfield_units_is_refused() {
     for (name, cause) in [("clinical-scct.nii", "8-bit"), ("anatomical.nii", "no air")] {
         let path = std::path::absolute(shared.join(name)).unwrap();
         assert_refused(folder.load(&format!("ct = {path:?}\nmapping = 'k-plan'")), &[name, "Hounsfield", cause]);
+    }
+}
+
+#[test]
+fn a_material_that_misses_a_tissues_name_brings_a_warning() {
+    let folder = scanned(&centred([100; 3], CUBES));
+    let case = Case::new(Domain::cuboid([0.0, 0.0, 30.0 * MM], [5.0 * MM, 5.0 * MM, 45.0 * MM]), "water")
+        .material("water", Material::new(1500.0, 1000.0))
+        .region(Region::ct(folder.0.path().join("ct.nii"), Mapping::KPlan))
+        .source(Source::piston([0.0, 0.0, 45.0 * MM], [0.0, 0.0, -1.0], 4.0 * MM).frequency(1e5).pressure(1e4));
+    for (name, is_idle) in [("skull", false), ("skul", true)] {
+        let case = case.clone().material(name, Material::new(2800.0, 1850.0));
+        let warnings = Simulation::new(&case, Device::Cpu).unwrap().estimate().warnings.concat();
+        assert_eq!(warnings.contains(&format!("materials.{name}: lies nowhere")), is_idle, "{warnings}");
     }
 }
