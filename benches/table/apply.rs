@@ -59,6 +59,11 @@ pub fn rates(device: &dyn Device, cells: Cells, degree: usize, nodes: f64) -> [f
     [positions.len() as f64 / apply, 16.0 * positions.len() as f64 / copy]
 }
 
+/// The fewest bytes that an apply moves for each node: two fields, and each cell's node numbers and shape.
+pub fn bytes(cells: Cells, degree: usize) -> f64 {
+    16.0 + [0.0, 216.0 + 192.0, 216.0 + 672.0][cells as usize] / degree.pow(3) as f64
+}
+
 /// The operations of an apply on a mesh, for each node. At each of a cell's points there are six products with the
 /// derivative, split into even and odd halves, and the metric is worked out from the cell's shape and applied.
 pub fn flops(cells: Cells, degree: usize) -> f64 {

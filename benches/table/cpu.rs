@@ -24,26 +24,31 @@ fn peer(degree: usize) -> Option<f64> {
 }
 
 pub fn one_core() {
-    head("work | degree | M/s | libCEED's apply, M/s | ratio | error");
+    head("work | degree | M/s | libCEED's apply, M/s | ratio | share of a copy's bandwidth | error");
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let copy = pool.install(|| apply::rates(&Cpu, Cells::Box, 6, 8.0 * NODES))[1];
     for degree in [4, 6, 7] {
-        let row = |work: String, rate: f64, applies: f64, error: String| {
+        let row = |work: String, rate: f64, [applies, bytes]: [f64; 2], error: String| {
             let beside =
                 peer(degree).map_or("- | -".into(), |peer| format!("{:.0} | {:.2}", peer / 1e6, applies * rate / peer));
-            println!("| {work} | {degree} | {:.1} | {beside} | {error} |", rate / 1e6);
+            println!(
+                "| {work} | {degree} | {:.1} | {beside} | {:.0}% | {error} |",
+                rate / 1e6,
+                100.0 * rate * bytes / copy
+            );
         };
         for cells in [Cells::Trilinear, Cells::Box] {
             row(
                 format!("{cells}, f64 apply"),
                 pool.install(|| apply::rates(&Cpu, cells, degree, NODES))[0],
-                1.0,
+                [1.0, apply::bytes(cells, degree)],
                 String::new(),
             );
         }
         for (cells, precision) in [(Cells::Trilinear, F64), (Cells::Box, F32)] {
             let work = Work { degree, ..Work::new(cells, precision, false, NODES, 400) };
             let (report, error) = work.run(&["--device", "cpu", "--threads", "1"]);
-            row(work.to_string(), report.rate(), 4.0, format!("{:.2}%", 100.0 * error));
+            row(work.to_string(), report.rate(), [4.0, work.bytes()], format!("{:.2}%", 100.0 * error));
         }
     }
 }

@@ -32,9 +32,9 @@ pub fn operators(device: &dyn Device) {
         );
     };
     let mut counted = Vec::new();
-    for (cells, cell_bytes) in [(Cells::Trilinear, 216.0 + 192.0), (Cells::Curved, 216.0 + 672.0), (Cells::Box, 0.0)] {
+    for cells in [Cells::Trilinear, Cells::Curved, Cells::Box] {
         row(format!("{cells}, f64 apply"), &|degree| {
-            [apply::rates(device, cells, degree, NODES)[0], 16.0 + cell_bytes / degree.pow(3) as f64, 0.0]
+            [apply::rates(device, cells, degree, NODES)[0], apply::bytes(cells, degree), 0.0]
         });
         let [a, b] = [4, 6].map(|degree| apply::flops(cells, degree));
         counted.extend((cells != Cells::Box).then(|| format!("{a:.0} / {b:.0} on {cells} cells")));
