@@ -133,7 +133,7 @@ impl Halo {
     pub(crate) fn between(team: Team, [before, after]: [Traffic; 2], steps: usize) -> Option<Self> {
         let most = |part: fn(Traffic) -> f64| team.max(part(after) - part(before)) / steps.max(1) as f64;
         let (exchanges, bytes) = (most(|traffic| traffic.exchanges as f64), most(|traffic| traffic.bytes as f64));
-        Some(Self { exchanges, bytes, seconds: most(|traffic| traffic.seconds) }).filter(|_| team.size() > 1)
+        (team.size() > 1).then_some(Self { exchanges, bytes, seconds: most(|traffic| traffic.seconds) })
     }
 }
 

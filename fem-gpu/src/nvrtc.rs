@@ -49,7 +49,8 @@ pub fn compile(source: &str, architecture: u32) -> Result<Vec<u8>> {
 
 /// As [`compile`], through the user's cache folder. A cache that cannot be used only costs time.
 pub fn cached(source: &str, architecture: u32) -> Result<Vec<u8>> {
-    let name = format!("{:x}", Sha256::digest(options(architecture).concat() + source));
+    let name =
+        String::from_iter(Sha256::digest(options(architecture).concat() + source).iter().map(|b| format!("{b:02x}")));
     let folder: Option<PathBuf> = dirs::cache_dir().map(|cache| cache.join("sonofem/kernels"));
     // A file is the code's checksum, then the code: the driver trusts what it is given.
     if let Some(Ok(mut file)) = folder.as_ref().map(|folder| std::fs::read(folder.join(&name)))

@@ -75,7 +75,7 @@ impl std::fmt::Debug for Team {
 }
 
 fn encode<T: Serialize + ?Sized>(value: &T) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("plain data can be encoded")
+    postcard::to_vec(value).expect("plain data can be encoded")
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
