@@ -245,6 +245,6 @@ fn a_study_refuses_what_it_cannot_solve() {
         (study(Material::new(1.0, f64::NAN)), 1.0, "positive"),
     ] {
         let result = study.solve(end_time).map(|solution| solution.steps);
-        assert!(matches!(&result, Err(Error::Input(message)) if message.contains(cause)), "{cause}: {result:?}");
+        std::assert_matches!(&result, Err(Error::Input(message)) if message.contains(cause), "{cause}");
     }
 }

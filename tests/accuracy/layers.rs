@@ -185,6 +185,6 @@ fn a_tetrahedral_mesh_is_split_and_the_run_says_so() {
     case.boundaries = [("2".into(), Boundary::Rigid)].into();
     for run in runs(&case) {
         run.expect_field("field", &plane_wave(&run, &Stack::new(WATER)));
-        assert!(matches!(&run.summary.warnings[..], [warning] if warning.contains("48 tetrahedra")));
+        std::assert_matches!(&run.summary.warnings[..], [warning] if warning.contains("48 tetrahedra"));
     }
 }

@@ -105,7 +105,7 @@ fn the_shared_cases_load() {
     assert_eq!(load("itrusst_bm3").unwrap().outputs.grids[0].shape(), [141, 1, 241]);
     assert_eq!(load("plane_wave_westervelt").unwrap().equation(), Equation::Westervelt);
     assert_eq!(load("h131").unwrap().sources[0].drive, Drive::Velocity(0.385575));
-    assert!(matches!(load("pipe").unwrap().domain, Domain::File { mesh, unit: 1e-3 } if mesh.is_file()));
+    std::assert_matches!(load("pipe").unwrap().domain, Domain::File { mesh, unit: 1e-3 } if mesh.is_file());
     assert_eq!(load("head").unwrap().sources[0].drive, Drive::Power(5.0));
     assert_eq!(load("heating").unwrap().heating, Some(Heating::new(2.0, 0.0)));
 }

@@ -150,7 +150,7 @@ fn steep_incidence_is_noted_on_slabs_and_on_voxels() {
     assert_near(incidence.steep_share, (steep.cos() - rim.cos()) / (1.0 - rim.cos()), 0.02);
     assert_near(incidence.largest_angle, rim, 0.01);
     assert_near(incidence.position[2], 3.0 * MM, 1e-6);
-    assert!(matches!(&metrics.notes[..], [note] if note.contains("over 20 degrees") && note.contains("shear")));
+    std::assert_matches!(&metrics.notes[..], [note] if note.contains("over 20 degrees") && note.contains("shear"));
 
     let (folder, cubes) = (Folder::with_tube(), [0, 1, 2].map(|i| [0, 1, 2].map(|d| f64::from(d == i) * 0.5 * MM)));
     let grid = Grid::new([32; 3], [-7.75 * MM, -7.75 * MM, 0.25 * MM], cubes).unwrap();

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 
 use super::memory::Ahead;
 use super::metric::{self, Plane};
-use super::simd::{Halves, MAX_LANES, Scalar, halves, product};
+use super::simd::{Halves, MAX_LANES, Scalar, halves, product, splat};
 use crate::basis::{Basis, MAX_DEGREE};
 use crate::operator::derivative_halves;
 use crate::vector::ravel;
@@ -67,10 +67,10 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
     ahead: &mut Ahead,
 ) {
     let (lanes, zero) = (T::Lanes::<S>::LEN, T::Lanes::<S>::splat(simd, T::default()));
-    let Element { derivative, transpose, .. } = batches.element;
+    let (derivative, transpose) = (&splat(simd, &batches.element.derivative), &splat(simd, &batches.element.transpose));
     let each = if batches.trilinear { metric::TERMS } else { 6 * N.pow(3) } * lanes;
     // Indexed [k][j][i]. `u` turns into the sum of the terms along x and y; `z` is the slope, then the flux, along z.
-    let (mut u, mut z, mut y) = ([[[zero; N]; N]; N], [[[zero; N]; N]; N], [[zero; N]; N]);
+    let (mut u, mut z, mut y) = ([[[zero; N]; ROWS]; N], [[[zero; N]; ROWS]; N], [[zero; N]; N]);
     let (share, mut plane) = (ahead.lines() / (batches.geometry.len() / each * N * N) + 1, Plane::<_, N>::new(zero));
     let (input, result) = (input.map(<[T]>::as_ptr), result.map(<[T]>::as_mut_ptr));
     let surfaces = batches.nodes.chunks_exact((N.pow(3) - (N - 2).pow(3)) * lanes);
@@ -111,7 +111,10 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize>(
 }
 
 /// Values at the nodes of a batch of cells, indexed `[k][j][i]`.
-pub type Cube<V, const N: usize> = [[[V; N]; N]; N];
+pub type Cube<V, const N: usize> = [[[V; N]; ROWS]; N];
+
+/// The rows that a plane has room for. With exactly eight, the planes of degree 7 would fall in the same cache sets.
+pub const ROWS: usize = MAX_DEGREE + 1;
 
 /// Where the nodes of a batch are, among those inside a patch's cells and those between them.
 pub struct Places<'a> {
@@ -135,7 +138,7 @@ impl<'a> Places<'a> {
     pub unsafe fn gather<T: Scalar, S: Simd, const N: usize>(
         &self,
         simd: S,
-        derivative: &Halves<T>,
+        derivative: &Halves<T::Lanes<S>>,
         [inside, between]: [*const T; 2],
         u: &mut Cube<T::Lanes<S>, N>,
         mut z: Option<&mut Cube<T::Lanes<S>, N>>,
@@ -171,7 +174,7 @@ impl<'a> Places<'a> {
     #[inline(always)]
     pub unsafe fn scatter<T: Scalar, S: Simd, const N: usize>(
         &self,
-        transpose: &Halves<T>,
+        transpose: &Halves<T::Lanes<S>>,
         u: &Cube<T::Lanes<S>, N>,
         z: &Cube<T::Lanes<S>, N>,
         [inside, between]: [*mut T; 2],

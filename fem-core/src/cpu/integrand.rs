@@ -7,13 +7,13 @@ use std::array::from_fn;
 
 use fearless_simd::prelude::*;
 
-use super::batch::{Batches, Cube, Element, Places};
+use super::batch::{Batches, Cube, Element, Places, ROWS};
 use super::frames::{Frame, Frames, dot};
 use super::lower::{Instruction, lower};
 use super::memory::Ahead;
 use super::metric::{self, Plane};
 use super::pointwise::{Formula, execute};
-use super::simd::{Scalar, product};
+use super::simd::{Scalar, product, splat};
 use crate::Result;
 use crate::forms::Integrand;
 use crate::pass::{Binary, Function, Local, Op, Unary};
@@ -81,7 +81,7 @@ impl<T: Scalar> Plan<T> {
 
     /// How many vectors of room it needs, for cells with `n` nodes along an edge.
     pub fn room(&self, n: usize) -> usize {
-        self.slots * (2 * n + 1) * n * n + self.rows * n
+        self.slots * (2 * ROWS + 1) * n * n + self.rows * n
     }
 }
 
@@ -120,7 +120,7 @@ struct Slot<V, const N: usize> {
 pub unsafe fn integrate<T: Scalar, S: Simd, const N: usize>(simd: S, task: &Task<T>, ahead: &mut Ahead) {
     let (lanes, zero) = (T::Lanes::<S>::LEN, T::Lanes::<S>::splat(simd, T::default()));
     let Task { plan, batches: Batches { element, cells, nodes, geometry, trilinear }, .. } = *task;
-    let Element { derivative, transpose, .. } = element;
+    let (derivative, transpose) = (&splat(simd, &element.derivative), &splat(simd, &element.transpose));
     // SAFETY: the room holds the slots and then the rows, and any bits are a vector.
     let (slots, rows) = unsafe {
         let slots = task.room.cast::<Slot<T::Lanes<S>, N>>();
@@ -353,12 +353,12 @@ unsafe fn spread<T: Scalar, S: Simd>(
         || {
             let n = frames.len();
             for (i, frame) in frames.iter().enumerate() {
-                let (own, weight) = ((k * n + j) * n + i, frame.determinant * element.weights[k][j][i]);
+                let (own, weight) = ((k * ROWS + j) * n + i, frame.determinant * element.weights[k][j][i]);
                 if let Some(f0) = f0 {
                     // SAFETY: the caller's promise.
                     sums[own] += unsafe { *rows.add(f0 * n + i) } * weight;
                 }
-                for (row, (q, stride)) in f1.into_iter().zip([(i, 1), (j, n), (k, n * n)]) {
+                for (row, (q, stride)) in f1.into_iter().zip([(i, 1), (j, n), (k, ROWS * n)]) {
                     // SAFETY: the caller's promise.
                     let term = unsafe { *rows.add(row * n + i) } * weight;
                     for (m, &slope) in element.slopes[q][..n].iter().enumerate().filter(|entry| entry.0 != q) {

@@ -1,8 +1,8 @@
 //! Turns slopes along a cell's reference axes into fluxes.
 //!
-//! With `a`, `b` and `c` the Jacobian's axes, the metric is the adjugate of their matrix of scalar products, over the
-//! Jacobian's determinant. In a trilinear cell all of those are polynomials of low degree, and evaluating them plane
-//! by plane and row by row takes a third fewer operations than working with the Jacobian itself.
+//! With `a`, `b` and `c` the Jacobian's axes, the metric is its determinant times the inverse of their matrix of scalar
+//! products. In a trilinear cell all of those are polynomials of low degree, which are evaluated plane by plane and row
+//! by row. `a.a` is constant along a row, so eliminating x with it is cheap, and leaves a system of two unknowns.
 
 use fearless_simd::prelude::*;
 
@@ -13,10 +13,10 @@ use crate::vector::{Point, cross, dot, ravel, unravel};
 /// The numbers of terms along x, y and z of `a.a`, `a.b`, `a.c`, `b.b`, `b.c`, `c.c` and the determinant.
 const SHAPES: [[usize; 3]; 7] = [[1, 3, 3], [2, 2, 3], [2, 3, 2], [3, 1, 3], [3, 2, 2], [3, 3, 1], [3, 3, 3]];
 /// How many numbers [`polynomials`] gives.
-pub const TERMS: usize = 90;
+pub const TERMS: usize = 91;
 
 /// The terms of those polynomials about a trilinear cell's centre, with z running fastest and x slowest, from its
-/// [`crate::Operator::monomials`]. The determinant is divided by the factor that scales the metric.
+/// [`crate::Operator::monomials`]. Last is the factor that scales the metric.
 pub fn polynomials(terms: &[Point]) -> Vec<f64> {
     // An axis' terms, each with the place of its monomial in a cube of powers. Places add when monomials multiply.
     let axis = |d: usize| {
@@ -27,12 +27,12 @@ pub fn polynomials(terms: &[Point]) -> Vec<f64> {
         axis(first).for_each(|(m, u)| axis(second).for_each(|(n, v)| sum[m + n] += dot(u, v)));
     }
     for ((m, a), (n, b)) in axis(0).flat_map(|a| axis(1).map(move |b| (a, b))) {
-        axis(2).for_each(|(o, c)| sums[6][m + n + o] += dot(cross(a, b), c) / terms[0][0]);
+        axis(2).for_each(|(o, c)| sums[6][m + n + o] += dot(cross(a, b), c));
     }
     let packed = |(sum, [nx, ny, nz]): ([f64; 27], [usize; 3])| {
         (0..nx * ny * nz).map(move |t| sum[ravel([t / nz / ny, t / nz % ny, t % nz], [3; 3])])
     };
-    sums.into_iter().zip(SHAPES).flat_map(packed).collect()
+    sums.into_iter().zip(SHAPES).flat_map(packed).chain([terms[0][0]]).collect()
 }
 
 /// The polynomial with the first `count` of `terms`, at `x`.
@@ -45,19 +45,26 @@ fn horner<S: Simd, V: SimdFloat<S>>(terms: [V; 3], count: usize, x: V::Element) 
     }
 }
 
+#[inline(always)]
+fn scaled<S: Simd, V: SimdFloat<S>>([first, second, third]: [V; 3], factor: V) -> [V; 3] {
+    [first * factor, second * factor, third * factor]
+}
+
 /// The polynomials in one plane of nodes.
 pub struct Plane<V, const N: usize> {
     /// For each polynomial, its terms by the powers of x and then of y.
     terms: [[[V; 3]; 3]; 7],
-    /// `b.b` does not depend on y, nor `c.c` on z, so these are their values: `[i]` and `[j][i]`.
+    /// Values that do not depend on one axis: `1 / a.a` as `[j]`, `b.b` as `[i]`, and `c.c` as `[j][i]`.
+    inverses: [V; N],
     bb: [V; N],
     cc: [[V; N]; N],
+    factor: V,
 }
 
 impl<V: Copy, const N: usize> Plane<V, N> {
     #[inline(always)]
     pub fn new(zero: V) -> Self {
-        Self { terms: [[[zero; 3]; 3]; 7], bb: [zero; N], cc: [[zero; N]; N] }
+        Self { terms: [[[zero; 3]; 3]; 7], inverses: [zero; N], bb: [zero; N], cc: [[zero; N]; N], factor: zero }
     }
 
     /// Moves to plane `k` of a batch. Its planes must come in order.
@@ -86,9 +93,12 @@ impl<V: Copy, const N: usize> Plane<V, N> {
         reduce!(0 1 2 3 4 5 6);
         let bb = self.row::<T, S, 3>(T::default());
         for i in 0..N {
+            self.inverses[i] = V::splat(simd, T::of(1.0)) / self.row::<T, S, 0>(element.points[i])[0];
             self.bb[i] = horner(bb, 3, element.points[i]);
         }
         if k == 0 {
+            // SAFETY: the caller's promise.
+            self.factor = unsafe { load(simd, polynomials) };
             for j in 0..N {
                 let cc = self.row::<T, S, 5>(element.points[j]);
                 for i in 0..N {
@@ -120,31 +130,29 @@ impl<V: Copy, const N: usize> Plane<V, N> {
     ) where
         V: SimdFloat<S, Element = T>,
     {
-        let eta = element.points[j];
-        let (aa, ab, ac) = (self.row::<T, S, 0>(eta)[0], self.row::<T, S, 1>(eta), self.row::<T, S, 2>(eta));
-        let (bc, determinant) = (self.row::<T, S, 4>(eta), self.row::<T, S, 6>(eta));
+        let (eta, inverse) = (element.points[j], self.inverses[j]);
+        let (ab, ac, bc) = (self.row::<T, S, 1>(eta), self.row::<T, S, 2>(eta), self.row::<T, S, 4>(eta));
+        let (p, q, determinant) = (scaled(ab, inverse), scaled(ac, inverse), scaled(self.row::<T, S, 6>(eta), inverse));
+        // `yy`, `yz` and `zz` are the adjugate of the smaller system. This is `p a.c - b.c`.
+        let yz =
+            [p[0].mul_sub(ac[0], bc[0]), p[0].mul_add(ac[1], p[1].mul_sub(ac[0], bc[1])), p[1].mul_sub(ac[1], bc[2])];
         // The divisions go first, since they take long.
-        let mut scales = [aa; N];
+        let (mut scales, mut xx) = ([inverse; N], [inverse; N]);
         for i in 0..N {
-            let weight = V::splat(aa.token(), element.weights[k][j][i]);
-            scales[i] = if let Some(factors) = factors { weight * factors[i] } else { weight }
-                / horner(determinant, 3, element.points[i]);
+            let weight = self.factor * element.weights[k][j][i];
+            let weight = if let Some(factors) = factors { weight * factors[i] } else { weight };
+            let determinant = horner(determinant, 3, element.points[i]);
+            (scales[i], xx[i]) = (weight / determinant, weight * determinant);
         }
         for i in 0..N {
-            let (xi, bb, cc) = (element.points[i], self.bb[i], self.cc[j][i]);
-            let (ab, ac, bc) = (horner(ab, 2, xi), horner(ac, 2, xi), horner(bc, 3, xi));
-            let (xx, yy, zz) = (bb.mul_sub(cc, bc * bc), aa.mul_sub(cc, ac * ac), aa.mul_sub(bb, ab * ab));
-            let (xy, xz, yz) = (ac.mul_sub(bc, ab * cc), ab.mul_sub(bc, ac * bb), ab.mul_sub(ac, aa * bc));
-            [x[i], y[i], z[i]] =
-                times([xx, xy, xz, yy, yz, zz], [x[i] * scales[i], y[i] * scales[i], z[i] * scales[i]]);
+            let xi = element.points[i];
+            let (p, q, yz) = (-horner(p, 2, xi), -horner(q, 2, xi), horner(yz, 3, xi));
+            let (yy, zz) = (q.mul_add(horner(ac, 2, xi), self.cc[j][i]), p.mul_add(horner(ab, 2, xi), self.bb[i]));
+            let (v, w) = (p.mul_add(x[i], y[i]) * scales[i], q.mul_add(x[i], z[i]) * scales[i]);
+            (y[i], z[i]) = (yz.mul_add(w, yy * v), zz.mul_add(w, yz * v));
+            x[i] = q.mul_add(z[i], p.mul_add(y[i], x[i] * xx[i]));
         }
     }
-}
-
-/// A symmetric matrix times a vector.
-#[inline(always)]
-fn times<S: Simd, V: SimdFloat<S>>([xx, xy, xz, yy, yz, zz]: [V; 6], [x, y, z]: [V; 3]) -> [V; 3] {
-    [xz.mul_add(z, xy.mul_add(y, xx * x)), yz.mul_add(z, yy.mul_add(y, xy * x)), zz.mul_add(z, yz.mul_add(y, xz * x))]
 }
 
 /// Turns the slopes along one row of nodes into fluxes, with the stored metric of its first node at `metric`.
@@ -163,6 +171,9 @@ pub unsafe fn stored_flux<T: Scalar, S: Simd, const N: usize>(
             // SAFETY: the caller's promise.
             entries[e] = unsafe { load(simd, metric.add((e * N.pow(3) + i) * T::Lanes::<S>::LEN)) };
         }
-        [x[i], y[i], z[i]] = times(entries, [x[i], y[i], z[i]]);
+        let ([xx, xy, xz, yy, yz, zz], u, v, w) = (entries, x[i], y[i], z[i]);
+        x[i] = xz.mul_add(w, xy.mul_add(v, xx * u));
+        y[i] = yz.mul_add(w, yy.mul_add(v, xy * u));
+        z[i] = zz.mul_add(w, yz.mul_add(v, xz * u));
     }
 }

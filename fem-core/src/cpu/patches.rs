@@ -163,6 +163,7 @@ impl<T: Scalar> PatchSweep<T> {
         let (inputs, pitch) = (job.program.inputs.len(), self.pitch);
         job.tasks(locals.len(), (1 + inputs) * pitch, &|index, updater, room, _| {
             let local @ Local { patch, others, nodes, geometry, .. } = &locals[index];
+            let bare = job.program.only_applies().map(|field| job.pointer(field));
             let batches = Batches {
                 element: &self.element,
                 cells: patch.cells.len(),
@@ -188,7 +189,7 @@ impl<T: Scalar> PatchSweep<T> {
                     patch.interior.iter().for_each(|nodes| ahead.add(field.wrapping_add(nodes.start), nodes.len()))
                 });
                 // SAFETY: nothing writes to an input during its pass. The patch's own numbers are below the pitch, and
-                // no other task has its slots.
+                // no other task has its slots or its interior.
                 unsafe {
                     let mut to = input.as_mut_ptr();
                     for nodes in [&patch.interior[1]].into_iter().chain(others) {
@@ -198,13 +199,20 @@ impl<T: Scalar> PatchSweep<T> {
                     let inside = &patch.interior[0];
                     result[inside.len()..inner + local.slots.len()].fill(T::default());
                     let inputs = [std::slice::from_raw_parts(job.fields[c].1.add(inside.start), inside.len()), input];
-                    job.loops.batches(&batches, inputs, result.split_at_mut(inside.len()).into(), &mut ahead);
+                    let mut sums: [&mut [T]; 2] = result.split_at_mut(inside.len()).into();
+                    // What needs no update goes straight to its field.
+                    if let Some(field) = bare {
+                        sums[0] = std::slice::from_raw_parts_mut(field.add(inside.start), inside.len());
+                    }
+                    job.loops.batches(&batches, inputs, sums, &mut ahead);
                     job.loops.copy(result[inner..].as_ptr(), own_slots, local.slots.len());
                 }
             }
             // SAFETY: the interior is this patch's alone.
             unsafe {
-                updater.update(patch.interior[0].clone(), results.as_ptr(), pitch);
+                if bare.is_none() {
+                    updater.update(patch.interior[0].clone(), results.as_ptr(), pitch);
+                }
                 updater.update(patch.interior[1].clone(), results.as_ptr().add(patch.interior[0].len()), pitch);
             }
         });

@@ -85,10 +85,22 @@ pub fn halves<T: Scalar>(parts: [Vec<f64>; 2]) -> Halves<T> {
     })
 }
 
+/// Each entry as a whole vector, which a multiplication can read from memory. AVX2 needs an instruction more for a scalar.
+#[inline(always)]
+pub fn splat<T: Scalar, S: Simd>(simd: S, matrix: &Halves<T>) -> Halves<T::Lanes<S>> {
+    let mut vectors = [[[T::Lanes::<S>::splat(simd, T::default()); 5]; 5]; 2];
+    for (to, &from) in
+        vectors.as_flattened_mut().as_flattened_mut().iter_mut().zip(matrix.as_flattened().as_flattened())
+    {
+        *to = T::Lanes::<S>::splat(simd, from);
+    }
+    std::hint::black_box(vectors)
+}
+
 /// The product of a line of values with a matrix that is unchanged by reversal or, if `ODD`, negated by it.
 #[inline(always)]
 pub fn product<S: Simd, V: SimdFloat<S>, const N: usize, const ODD: bool>(
-    matrix: &Halves<V::Element>,
+    matrix: &Halves<impl SimdInto<V, S> + Copy>,
     u: [V; N],
 ) -> [V; N] {
     let (mut sums, mut differences, mut result) = (u, u, u);
@@ -96,7 +108,8 @@ pub fn product<S: Simd, V: SimdFloat<S>, const N: usize, const ODD: bool>(
         (sums[j], differences[j]) = (u[j] + u[N - 1 - j], u[j] - u[N - 1 - j]);
     }
     for i in 0..N.div_ceil(2) {
-        let (mut even, mut odd) = (sums[0] * matrix[0][i][0], differences[0] * matrix[1][i][0]);
+        let first: [V; 2] = [matrix[0][i][0].simd_into(u[0].token()), matrix[1][i][0].simd_into(u[0].token())];
+        let (mut even, mut odd) = (sums[0] * first[0], differences[0] * first[1]);
         for j in 1..N.div_ceil(2) {
             even = sums[j].mul_add(matrix[0][i][j], even);
         }

@@ -63,7 +63,7 @@ pub struct Scratch<T> {
 }
 
 impl<T: Scalar> Job<'_, T> {
-    fn pointer(&self, field: Field) -> *mut T {
+    pub fn pointer(&self, field: Field) -> *mut T {
         self.fields.iter().find(|entry| entry.0 == field).expect("the job has all of its program's fields").1
     }
 

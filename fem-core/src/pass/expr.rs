@@ -194,7 +194,7 @@ impl Expr<'_> {
     /// A whole power, by multiplication.
     pub fn powi(self, power: i32) -> Self {
         let (size, one) = (power.unsigned_abs(), self.pass.constant(1.0));
-        let bits = (0..u32::BITS - size.leading_zeros()).rev();
+        let bits = (0..size.bit_width()).rev();
         let product = bits.fold(one, |part, bit| part * part * if size >> bit & 1 == 1 { self } else { one });
         if power < 0 { 1.0 / product } else { product }
     }

@@ -176,7 +176,7 @@ impl Contents {
         for _ in 0..count_line(cursor, "a number of names")? {
             let dimension = cursor.text("a dimension").and_then(|value| dimension(cursor, value))?;
             let (tag, line) = (cursor.text("a physical tag")?, cursor.line()?);
-            let name = line.strip_prefix(b"\"").and_then(|name| name.strip_suffix(b"\"")).unwrap_or(line);
+            let name = line.strip_circumfix(b"\"", b"\"").unwrap_or(line);
             self.names.insert((dimension, tag), String::from_utf8_lossy(name).into_owned());
         }
         Ok(())
