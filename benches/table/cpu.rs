@@ -28,9 +28,9 @@ pub fn one_core() {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     let copy = pool.install(|| apply::rates(&Cpu, Cells::Box, 6, 8.0 * NODES))[1];
     for degree in [4, 6, 7] {
-        let row = |work: String, rate: f64, [applies, bytes]: [f64; 2], error: String| {
+        let row = |work: String, rate: f64, peer: Option<f64>, [applies, bytes]: [f64; 2], error: String| {
             let beside =
-                peer(degree).map_or("- | -".into(), |peer| format!("{:.0} | {:.2}", peer / 1e6, applies * rate / peer));
+                peer.map_or("- | -".into(), |peer| format!("{:.0} | {:.2}", peer / 1e6, applies * rate / peer));
             println!(
                 "| {work} | {degree} | {:.1} | {beside} | {:.0}% | {error} |",
                 rate / 1e6,
@@ -38,17 +38,16 @@ pub fn one_core() {
             );
         };
         for cells in [Cells::Trilinear, Cells::Box] {
-            row(
-                format!("{cells}, f64 apply"),
-                pool.install(|| apply::rates(&Cpu, cells, degree, NODES))[0],
-                [1.0, apply::bytes(cells, degree)],
-                String::new(),
-            );
+            // An apply is so short that other work on the machine can slow all its repeats. So the two take turns.
+            let turns = (0..5).map(|_| (pool.install(|| apply::rates(&Cpu, cells, degree, NODES))[0], peer(degree)));
+            let (ours, theirs): (Vec<f64>, Vec<Option<f64>>) = turns.unzip();
+            let (rate, peer) = (ours.into_iter().fold(0.0, f64::max), theirs.into_iter().flatten().reduce(f64::max));
+            row(format!("{cells}, f64 apply"), rate, peer, [1.0, apply::bytes(cells, degree)], String::new());
         }
         for (cells, precision) in [(Cells::Trilinear, F64), (Cells::Box, F32)] {
             let work = Work { degree, ..Work::new(cells, precision, false, NODES, 400) };
             let (report, error) = work.run(&["--device", "cpu", "--threads", "1"]);
-            row(work.to_string(), report.rate(), [4.0, work.bytes()], format!("{:.2}%", 100.0 * error));
+            row(work.to_string(), report.rate(), peer(degree), [4.0, work.bytes()], format!("{:.2}%", 100.0 * error));
         }
     }
 }
