@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::lines::BoxSweep;
 use super::memory::Ahead;
-use super::simd::{MAX_LANES, Scalar, load, product, store};
+use super::simd::{Halves, MAX_LANES, Scalar, load, product, splat, store};
 use crate::basis::MAX_DEGREE;
 
 /// One pencil, with the numbers that scale each of its rows `[k][j]`.
@@ -59,6 +59,10 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize, const MODULATED: bool>(
     let plane = ((N - 1) * nx + MAX_LANES).next_multiple_of(MAX_LANES);
     let (mut sums, mut entries) = ([[zero; N]; N], sweep.entries.as_ptr());
     let share = ahead.lines() / (sweep.bands.len() * pencil.rows[1]) + 2;
+    let matrices: &[_] = match sweep.modulation.as_ref().filter(|_| MODULATED) {
+        Some(modulation) => &[splat(simd, &modulation.halves[0]), splat(simd, &modulation.halves[1])],
+        None => &[splat(simd, &sweep.halves)],
+    };
     // What the bands act on, and its strides along y and z.
     let mut rows = (input, dy, dz);
     if MODULATED && let Some(modulation) = &sweep.modulation {
@@ -93,7 +97,7 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize, const MODULATED: bool>(
                     }
                 }
                 let (along_y, face) =
-                    line::<T, S, N, MODULATED>(simd, pencil, 0, input, k * dz + x, carries[0].add(k * lanes));
+                    line::<T, S, N, MODULATED>(simd, pencil, matrices, 0, input, k * dz + x, carries[0].add(k * lanes));
                 for j in 0..N - 1 {
                     let mut along_y = along_y[j] * pencil.scales[k][j][1];
                     if j == 0 {
@@ -104,7 +108,7 @@ pub unsafe fn apply<T: Scalar, S: Simd, const N: usize, const MODULATED: bool>(
             }
             for j in 0..pencil.rows[0] {
                 let (along_z, face) =
-                    line::<T, S, N, MODULATED>(simd, pencil, 1, input, j * dy + x, carries[1].add(j * lanes));
+                    line::<T, S, N, MODULATED>(simd, pencil, matrices, 1, input, j * dy + x, carries[1].add(j * lanes));
                 for k in 0..N - 1 {
                     let mut along_z = along_z[k] * pencil.scales[k][j][2];
                     if k == 0 {
@@ -149,6 +153,7 @@ unsafe fn row_fluxes<T: Scalar, S: Simd, const N: usize>(
 unsafe fn line<T: Scalar, S: Simd, const N: usize, const MODULATED: bool>(
     simd: S,
     pencil: &Pencil<T>,
+    matrices: &[Halves<T::Lanes<S>>],
     axis: usize,
     input: *const T,
     at: usize,
@@ -159,19 +164,24 @@ unsafe fn line<T: Scalar, S: Simd, const N: usize, const MODULATED: bool>(
     unsafe {
         let face = match pencil.carried[axis] {
             true => load(simd, carry),
-            false => stiffness::<T, S, N, MODULATED>(simd, pencil, input, at - (N as isize - 1) * below, below)[N - 1],
+            false => {
+                stiffness::<T, S, N, MODULATED>(simd, pencil, matrices, input, at - (N as isize - 1) * below, below)
+                    [N - 1]
+            }
         };
-        let rows = stiffness::<T, S, N, MODULATED>(simd, pencil, input, at, own);
+        let rows = stiffness::<T, S, N, MODULATED>(simd, pencil, matrices, input, at, own);
         store(carry, rows[N - 1]);
         (rows, face)
     }
 }
 
-/// The reference stiffness of the vectors at every `stride` from the pencil's node `at`.
+/// The reference stiffness of the vectors at every `stride` from the pencil's node `at`. `matrices` has that stiffness or,
+/// if it is modulated, its two factors.
 #[inline(always)]
 unsafe fn stiffness<T: Scalar, S: Simd, const N: usize, const MODULATED: bool>(
     simd: S,
     pencil: &Pencil<T>,
+    matrices: &[Halves<T::Lanes<S>>],
     input: *const T,
     at: isize,
     stride: isize,
@@ -183,15 +193,15 @@ unsafe fn stiffness<T: Scalar, S: Simd, const N: usize, const MODULATED: bool>(
             u[m] = load(simd, input.offset(at + m as isize * stride));
         }
         let Some(modulation) = pencil.sweep.modulation.as_ref().filter(|_| MODULATED) else {
-            return product::<S, _, N, false>(&pencil.sweep.halves, u);
+            return product::<S, _, N, false>(&matrices[0], u);
         };
-        let mut fluxes = product::<S, _, N, true>(&modulation.halves[0], u);
+        let mut fluxes = product::<S, _, N, true>(&matrices[0], u);
         for m in 0..N {
             fluxes[m] *= load::<S, T::Lanes<S>>(
                 simd,
                 modulation.factors.start().add(pencil.first).offset(at + m as isize * stride),
             );
         }
-        product::<S, _, N, true>(&modulation.halves[1], fluxes)
+        product::<S, _, N, true>(&matrices[1], fluxes)
     }
 }

@@ -99,17 +99,13 @@ pub fn splat<T: Scalar, S: Simd>(simd: S, matrix: &Halves<T>) -> Halves<T::Lanes
 
 /// The product of a line of values with a matrix that is unchanged by reversal or, if `ODD`, negated by it.
 #[inline(always)]
-pub fn product<S: Simd, V: SimdFloat<S>, const N: usize, const ODD: bool>(
-    matrix: &Halves<impl SimdInto<V, S> + Copy>,
-    u: [V; N],
-) -> [V; N] {
+pub fn product<S: Simd, V: SimdFloat<S>, const N: usize, const ODD: bool>(matrix: &Halves<V>, u: [V; N]) -> [V; N] {
     let (mut sums, mut differences, mut result) = (u, u, u);
     for j in 0..N / 2 {
         (sums[j], differences[j]) = (u[j] + u[N - 1 - j], u[j] - u[N - 1 - j]);
     }
     for i in 0..N.div_ceil(2) {
-        let first: [V; 2] = [matrix[0][i][0].simd_into(u[0].token()), matrix[1][i][0].simd_into(u[0].token())];
-        let (mut even, mut odd) = (sums[0] * first[0], differences[0] * first[1]);
+        let (mut even, mut odd) = (sums[0] * matrix[0][i][0], differences[0] * matrix[1][i][0]);
         for j in 1..N.div_ceil(2) {
             even = sums[j].mul_add(matrix[0][i][j], even);
         }
