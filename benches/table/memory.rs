@@ -1,4 +1,4 @@
-//! Measures memory, as the fall in what a device has free while the command runs.
+//! Measures the memory that the command takes: on the host as its peak, and on a GPU as the fall in what is free.
 
 use std::fs;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use crate::command::{Report, Workshop};
 use crate::head;
 use crate::work::{Cells, Work};
 
-pub fn table(device: &dyn Device, name: &str, nodes: f64) {
+pub fn table(gpu: Option<&dyn Device>, nodes: f64) {
     head("work, two materials | degree | M nodes | bytes a node");
     for (cells, precision, westervelt, degree) in [(Cells::Box, F32, false, 6), (Cells::Trilinear, F64, true, 4)] {
         let (workshop, work) = (Workshop::new(), Work { degree, ..Work::new(cells, precision, westervelt, nodes, 3) });
@@ -26,21 +26,23 @@ pub fn table(device: &dyn Device, name: &str, nodes: f64) {
             10.0,
         ));
         let case = case.grid(Grid::new("axis", [x, y, 0.0], [x, y, 0.03], 1e-3));
-        let (report, [bytes]) = during([device], || workshop.run(&case, &["--device", name]));
+        let (report, bytes) = match gpu {
+            Some(gpu) => during(gpu, || workshop.run(&case, &["--device", "gpu"])),
+            None => largest_process(&workshop, || workshop.run(&case, &["--device", "cpu"])),
+        };
         let nodes = report.number("/nodes");
         println!("| {work} | {degree} | {:.1} | {:.0} |", nodes / 1e6, bytes / nodes);
     }
 }
 
-/// A run's report, and the most bytes that it took on each device.
-pub fn during<const N: usize>(devices: [&dyn Device; N], run: impl FnOnce() -> Report + Send) -> (Report, [f64; N]) {
-    let free = || devices.map(|device| device.free_memory().unwrap() as f64);
-    let (before, mut most) = (free(), [0.0f64; N]);
+/// What a run gives, and the most bytes that it took on a GPU.
+pub fn during<R: Send>(gpu: &dyn Device, run: impl FnOnce() -> R + Send) -> (R, f64) {
+    let free = || gpu.free_memory().unwrap() as f64;
+    let (before, mut most) = (free(), 0.0f64);
     std::thread::scope(|scope| {
         let run = scope.spawn(run);
         while !run.is_finished() {
-            let now = free();
-            most = std::array::from_fn(|d| most[d].max(before[d] - now[d]));
+            most = most.max(before - free());
             std::thread::sleep(Duration::from_millis(2));
         }
         (run.join().unwrap(), most)

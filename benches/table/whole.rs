@@ -26,8 +26,8 @@ pub fn whole_head(device: &dyn Device) {
     for (name, [min, max]) in [("the beam", [[-0.035, -0.04, 0.0], [0.045, 0.04, 0.09]]), ("the head", grid.bounds())] {
         let case = Case::new(Domain::cuboid(min, max), "water").material("water", Material::new(1500.0, 1000.0));
         let case = case.region(Region::ct("ct.nii.gz", Mapping::KPlan)).source(bowl.clone());
-        let (report, [gpu, host]) =
-            memory::during([device, &fem_core::Cpu], || workshop.run(&case, &["--device", "gpu"]));
+        let run = || memory::largest_process(&workshop, || workshop.run(&case, &["--device", "gpu"]));
+        let ((report, host), gpu) = memory::during(device, run);
         let [nodes, steps, stepping, focus] =
             ["/nodes", "/steps", "/seconds/stepping", "/focus/pressure"].map(|key| report.number(key));
         // The far side of the skull sends back a few percent.
