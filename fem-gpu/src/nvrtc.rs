@@ -49,9 +49,12 @@ pub fn compile(source: &str, architecture: u32) -> Result<Vec<u8>> {
 
 /// As [`compile`], through the user's cache folder. A cache that cannot be used only costs time.
 pub fn cached(source: &str, architecture: u32) -> Result<Vec<u8>> {
+    cached_in(dirs::cache_dir().map(|cache| cache.join("sonofem/kernels")), source, architecture)
+}
+
+fn cached_in(folder: Option<PathBuf>, source: &str, architecture: u32) -> Result<Vec<u8>> {
     let name =
         String::from_iter(Sha256::digest(options(architecture).concat() + source).iter().map(|b| format!("{b:02x}")));
-    let folder: Option<PathBuf> = dirs::cache_dir().map(|cache| cache.join("sonofem/kernels"));
     // A file is the code's checksum, then the code: the driver trusts what it is given.
     if let Some(Ok(mut file)) = folder.as_ref().map(|folder| std::fs::read(folder.join(&name)))
         && let Some((checksum, binary)) = file.split_at_checked(32)
@@ -67,4 +70,30 @@ pub fn cached(source: &str, architecture: u32) -> Result<Vec<u8>> {
         Ok(file.persist(folder.join(name)).map(drop)?)
     });
     Ok(binary)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    #[allow(clippy::explicit_write, reason = "`eprintln!` is captured")]
+    fn the_cache_gives_what_it_holds_unless_that_is_damaged() {
+        if let Err(error) = check() {
+            return writeln!(std::io::stderr(), "skipped: the cache of kernels needs NVRTC: {error}").unwrap();
+        }
+        let (folder, source) = (tempfile::tempdir().unwrap(), "__global__ void one(float *x) { *x = 1; }");
+        let get = |architecture| cached_in(Some(folder.path().into()), source, architecture).unwrap();
+        let binary = get(90);
+        let file = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+        assert!(binary.starts_with(b"\x7fELF") && fs::read(&file).unwrap().ends_with(&binary));
+
+        fs::write(&file, [&Sha256::digest("other")[..], b"other"].concat()).unwrap();
+        assert_eq!(get(90), b"other");
+        assert!(get(75).starts_with(b"\x7fELF"));
+        fs::write(&file, [&Sha256::digest("other")[..], b"othe"].concat()).unwrap();
+        assert_eq!(get(90), binary);
+    }
 }
