@@ -4,7 +4,7 @@ mod layout;
 mod numbers;
 mod rows;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -41,6 +41,13 @@ fn misfit(cell: &str, mark: char) -> String {
         Some(_) => format!("but other cells have `{mark}` as their decimal mark"),
         None => "which is not a number".into(),
     }
+}
+
+/// Whether a column names or numbers the rows, as the first often does, and does not measure something.
+fn are_labels(rows: &[Row], column: usize) -> bool {
+    let mut seen = HashSet::new();
+    let values: Option<Vec<f64>> = rows.iter().map(|row| number(row.1.get(column)?)).collect();
+    values.is_none_or(|values| values.iter().all(|value| value.fract() == 0.0 && seen.insert(value.to_bits())))
 }
 
 /// A table's header, its rows of numbers, and its delimiter.
@@ -82,8 +89,8 @@ impl Table {
         for (index, heading) in header.iter().enumerate().filter(|(_, heading)| !heading.is_empty()) {
             match layout.heading(heading) {
                 Some(meaning) => known.push((index, meaning)),
-                // The first column usually numbers the rows.
-                None => unused.extend((Some(index) != first).then(|| heading.clone())),
+                None if Some(index) == first && are_labels(&rows, index) => (),
+                None => unused.push(heading.clone()),
             }
         }
         // A column ends at the first row that lacks it, so these take no more memory than the rows.

@@ -25,6 +25,8 @@ fn headings_may_have_spaces_fillers_and_units_in_words() {
         "x,y,z,center_x\n1.5,2,3,1.50\n4,5,6.5,4",
         "2\n1.5,2,3\n4,5,6.5",
         "Element position x,y,z\nx,y,z\n1.5,2,3\n4,5,6.5",
+        "# The three elements\n1.5 2 3\n4 5 6.5",
+        "1.5D+00 2 3\n4 5 0.65d1",
         "# x y z in mm\n1.5 2 3\n4 5 6.5",
         "name\tx mm\ty mm\tz mm\nElement 1\t1.5\t2\t3\nElement 2\t4\t5\t6.5",
         "An array of 2 elements\nring\tx\ty\tz\tserial\n\t1.5\t2\t3\t7\n2\t4\t5\t6.5\t8",
@@ -38,6 +40,14 @@ fn headings_may_have_spaces_fillers_and_units_in_words() {
         assert_eq!(with_file(text, Table::of_phases).unwrap().column("phase").unwrap(), [0.5, -1.25, 2.0]);
     }
     with_file("x (in),y (in),z (in)\n1,2,3", |path| Array::read(path, 25.4e-3)).unwrap();
+}
+
+#[test]
+fn an_unknown_first_column_is_named_as_unused_unless_it_labels_the_rows() {
+    for (cells, is_unused) in [(["7", "2"], false), (["A", "A"], false), (["1", "1"], true), (["1", "0.5"], true)] {
+        let table = elements(&format!("weight,x,y,z\n{},1,2,3\n{},4,5,6", cells[0], cells[1])).unwrap();
+        assert_eq!(table.unused() == ["weight"], is_unused, "{cells:?}");
+    }
 }
 
 #[test]
@@ -62,6 +72,8 @@ fn thousands_may_be_grouped_where_the_table_shows_its_decimal_mark() {
 fn a_table_that_could_be_misread_is_refused() {
     for (text, cause) in [
         ("1.0e+00 1.5 2 3\n2.0e+00 4 5 6.5", "may number the rows"),
+        ("# r theta phi\n1.5 2 3\n4 5 6.5", "the header is `r, theta, phi`"),
+        ("# Made by a script\n# x,y,phase\n1.5,2,3\n4,5,6.5", "the header is `x, y, phase`"),
         ("65,1.5,2,3\n66,4,5,6.5", "may number the rows"),
         ("1.5,2,3,4,5\n4,5,6.5,7,8\n1,2,3,4,5", "may lie on their side"),
         ("1.5,,\n1.5,2,3\n4,5,6.5", "table.csv:1: has one number"),

@@ -20,10 +20,11 @@ pub fn read(cell: &str, mark: char) -> Option<f64> {
     number.filter(|number: &f64| number.is_finite())
 }
 
-/// What a typographic minus or a full-width character stands for.
+/// What a typographic minus, a full-width character or Fortran's exponent stands for.
 fn ascii(c: char) -> char {
     match c {
         '\u{2212}' => '-',
+        'D' | 'd' => 'e',
         '！'..='～' => char::from((u32::from(c) - 0xfee0) as u8),
         _ => c,
     }
