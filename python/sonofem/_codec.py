@@ -89,6 +89,18 @@ class Encoder:
         return str(path.relative_to(self.base) if self.base and path.is_relative_to(self.base) else path)
 
 
+def copy_inputs(value: Any, source: Path, target: Path) -> Any:
+    """Copies those of a case's files that lie in one folder to another, and gives the case with them there."""
+    if isinstance(value, dict):
+        return {name: copy_inputs(item, source, target) for name, item in value.items()}
+    if isinstance(value, list):
+        return [copy_inputs(item, source, target) for item in value]
+    if not (isinstance(value, str) and os.path.isfile(value) and Path(value).parent.resolve() == source.resolve()):
+        return value
+    target.mkdir(parents=True, exist_ok=True)
+    return str(shutil.copy(value, target.absolute()))
+
+
 class Scratch(Encoder):
     """An encoder with a temporary folder, which lasts as long as it does."""
 
@@ -118,18 +130,7 @@ class Scratch(Encoder):
 
     def keep(self, table: dict[str, Any], folder: Path) -> str | None:
         """Copies a case's temporary files to a folder, and gives its TOML with them there. Without any, `None`."""
-
-        def moved(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {name: moved(item) for name, item in value.items()}
-            if isinstance(value, list):
-                return [moved(item) for item in value]
-            if not (isinstance(value, str) and Path(value).parent == self.folder):
-                return value
-            folder.mkdir(parents=True, exist_ok=True)
-            return str(shutil.copy(value, folder.absolute()))
-
-        kept = moved(table)
+        kept = copy_inputs(table, self.folder, folder)
         return None if kept == table else tomli_w.dumps(kept)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from . import _native, _vtk
 from ._checks import Floats, file_path
-from ._codec import Scratch
+from ._codec import Scratch, copy_inputs
 from ._errors import InputError
 from ._fields import Field, Nodes, Series
 from ._files import FilePath
@@ -81,8 +81,12 @@ class Result:
             frames = [file.name for series in result.snapshots.values() for file in series._files]
             frames += [piece.name for name in names if name.endswith(".pvtu") for piece in _vtk.pieces(source / name)]
             target.mkdir(parents=True, exist_ok=True)
-            for name in [] if target.samefile(source) else frames + names:
-                shutil.copyfile(source / name, target / name)
+            if not target.samefile(source):
+                for name in frames + names[:-1]:
+                    shutil.copyfile(source / name, target / name)
+                summary = json.loads(path.read_bytes())
+                summary["case"] = copy_inputs(summary["case"], source / "inputs", target / "inputs")
+                (target / path.name).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
             return names
 
         try:

@@ -1,6 +1,7 @@
 """Results in memory, in their folder, and in other libraries."""
 
 import gc
+import shutil
 import json
 
 import matplotlib.figure
@@ -48,7 +49,8 @@ def test_everything_is_loaded_again(case, tmp_path):
     assert len(at_probe) == 3
     np.testing.assert_allclose(series.pressure[:, 7, 0, 8], at_probe, atol=1e-4 * abs(at_probe).max())
 
-    # The temporary file of the labels is gone by now.
+    # The temporary file of the labels is gone by now, and so is its first copy.
+    shutil.rmtree(tmp_path / "first")
     del result
     gc.collect()
     again = sf.Case.from_dict(loaded.summary["case"])
