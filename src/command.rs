@@ -15,7 +15,6 @@ use fem_mpi::Team;
 use indicatif::{HumanCount, HumanDuration};
 use serde_json::json;
 
-use crate::outcome::check_folder;
 use crate::{Case, Device, Error, Estimate, Result, Simulation, checkpoint};
 
 /// Simulates focused ultrasound with high-order, matrix-free finite elements.
@@ -139,7 +138,7 @@ fn run(input: &Input, team: Team, out: Option<PathBuf>, resume: bool) -> Result<
     let out = out.unwrap_or_else(|| Path::new("out").join(input.case.file_stem().unwrap_or_default()));
     input.with_simulation(team, |simulation| {
         // Now, so that a long run is not lost to a folder that cannot be written.
-        check_folder(&out)?;
+        simulation.check_folder(&out)?;
         let (simulation, note) = (simulation.checkpoints(&out, resume)?, |line| tell(team, line));
         let Estimate { device, solver, nodes, warnings, .. } = simulation.estimate();
         let (degree, scheme, precision) = (solver.degree.unwrap_or(0), word(solver.scheme), word(solver.precision));

@@ -23,6 +23,7 @@ pub mod command;
 mod device;
 mod error;
 pub mod exact;
+mod flood;
 mod heat;
 mod measure;
 pub mod outcome;

@@ -2,6 +2,7 @@
 
 mod folder;
 mod heat;
+mod inputs;
 mod metrics;
 mod phases;
 mod save;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::folder::check_folder;
 pub(crate) use self::folder::{link, staging_for};
+pub(crate) use self::inputs::check_inputs;
 pub use self::metrics::{
     BoneBeyond, FocalRegion, FocalSize, FreeWater, Incidence, MechanicalIndex, Metrics, Target, Tissue,
 };

@@ -131,7 +131,7 @@ fn simulate(
     let work = move || {
         let mut simulation = set_up()?;
         if let Some((out, resume)) = out {
-            sonofem::outcome::check_folder(&out)?;
+            simulation.check_folder(&out)?;
             // Otherwise Ctrl-C should not have to wait for one.
             let is_kept = resume || simulation.estimate().solver.checkpoint_every.is_some();
             simulation = if is_kept { simulation.checkpoints(out, resume)? } else { simulation.snapshots_near(out) };

@@ -67,7 +67,7 @@ pub struct Discretisation {
     pub precision: Precision,
     pub time_step: f64,
     degree: usize,
-    nodes: usize,
+    pub nodes: usize,
     /// The CRC-32 of the cells' materials and of the faces that are walls or sources, which a script may have made.
     layout: u32,
     /// The numbers and positions of some nodes from all over the space, and then the mean of the cells' centres.

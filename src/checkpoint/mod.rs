@@ -119,6 +119,11 @@ impl Checkpoints {
         self.found.range(..self.outdated.load(Relaxed)).next_back().map_or(0, |found| found.1.step)
     }
 
+    /// Whether runs were saved, but none with this number of nodes.
+    pub fn are_on_other_nodes(&self, nodes: usize) -> bool {
+        !self.found.is_empty() && self.found.values().all(|manifest| manifest.discretisation.nodes != nodes)
+    }
+
     fn found(&self, run: usize) -> Option<&Manifest> {
         self.found.get(&run).filter(|_| run < self.outdated.load(Relaxed))
     }

@@ -28,15 +28,17 @@ pub struct ElementDrive {
     pub phase: f64,
 }
 
-impl Phases {
-    pub(super) fn file_name(&self) -> String {
-        if self.source == 0 { "phases.csv".into() } else { format!("phases_{}.csv", self.source) }
-    }
+pub(super) const COLUMNS: [&str; 9] = ["element", "x", "y", "z", "nx", "ny", "nz", "amplitude", "phase"];
 
+pub(super) fn file_name(source: usize) -> String {
+    if source == 0 { "phases.csv".into() } else { format!("phases_{source}.csv") }
+}
+
+impl Phases {
     /// Writes the table that `phases.csv` holds.
     pub fn write(&self, file: impl Write) -> io::Result<()> {
         let mut table = csv::Writer::from_writer(file);
-        table.write_record(["element", "x", "y", "z", "nx", "ny", "nz", "amplitude", "phase"])?;
+        table.write_record(COLUMNS)?;
         for (number, element) in (1..).zip(&self.elements) {
             table.serialize((number, element.position, element.normal, element.amplitude, element.phase))?;
         }

@@ -49,6 +49,7 @@ impl Outcome {
     /// `.pvtu` file for its pieces.
     pub fn save(&self, folder: impl Into<PathBuf>) -> Result<Vec<String>> {
         let folder = Folder::new(folder, self.team)?;
+        super::check_inputs(&self.summary.case, &folder.path)?;
         let (start, precision) = (Instant::now(), self.summary.precision);
         let pieces = self.stage_pieces(&folder)?;
         if !self.team.is_first() {
@@ -83,7 +84,7 @@ impl Outcome {
             names.push(series.stage(&folder)?);
         }
         for phases in &self.phases {
-            names.push(folder.stage(&phases.file_name(), |file| phases.write(file))?);
+            names.push(folder.stage(&super::phases::file_name(phases.source), |file| phases.write(file))?);
         }
 
         #[derive(Serialize)]

@@ -6,6 +6,8 @@ use super::folder::Folder;
 use crate::Result;
 use crate::scan::{Grid, Volume};
 
+pub(super) const STEMS: [&str; 5] = ["amplitude", "peak_negative", "intensity", "max_temperature", "cem43"];
+
 /// The field at the centres of the voxels of a case's first scan. It is zero outside the domain.
 #[derive(Clone, Debug)]
 pub struct ScanField {
@@ -28,14 +30,10 @@ pub struct ScanField {
 impl ScanField {
     /// Each list of numbers but the tissues, with the stem of its file's name.
     pub fn arrays(&self) -> Vec<(&'static str, &Vec<f32>)> {
-        let fields = [
-            ("amplitude", Some(&self.amplitude)),
-            ("peak_negative", self.peak_negative.as_ref()),
-            ("intensity", Some(&self.intensity)),
-            ("max_temperature", self.max_temperature.as_ref()),
-            ("cem43", self.cem43.as_ref()),
-        ];
-        fields.into_iter().filter_map(|(name, values)| Some((name, values?))).collect()
+        let Self { amplitude, peak_negative, intensity, max_temperature, cem43, .. } = self;
+        let fields =
+            [Some(amplitude), peak_negative.as_ref(), Some(intensity), max_temperature.as_ref(), cem43.as_ref()];
+        STEMS.into_iter().zip(fields).filter_map(|(name, values)| Some((name, values?))).collect()
     }
 
     /// Writes its NIfTI files, and returns their names.

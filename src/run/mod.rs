@@ -29,7 +29,7 @@ use crate::Result;
 use crate::case::{Case, Solver, Source};
 use crate::checkpoint::{self, Checkpoints, Discretisation, Slot};
 use crate::device::{Device, Machine};
-use crate::outcome::Outcome;
+use crate::outcome::{self, Outcome};
 use crate::setup::{self, Brief, Cells, Draft, Emission, Paint, Site};
 use crate::signal::Loads;
 use crate::stop::Stop;
@@ -127,7 +127,8 @@ impl Stage {
         let walls = Walls { capped: plan.scheme == Scheme::Rk4, ..cells.walls.clone() };
         let mut wave = Wave::new(cells.share.clone(), &cells.materials, &plan.fluids, &walls, cells.sponge.clone())?;
         if let Some(paint) = &paint {
-            wave = wave.painted(&cells.materials, &plan.fluids, &**paint, &plan.painted, plan.frequency)?;
+            wave =
+                wave.painted(&cells.materials, &plan.fluids, &**paint, &plan.painted, plan.frequency, sites[0].centre)?;
         }
         wave.shocks = plan.shocks;
         let machine = opening.finish()?;
@@ -193,6 +194,11 @@ impl Simulation {
         Ok(simulation)
     }
 
+    /// Checks that the results could be saved in a folder, and would replace none of the case's own files there.
+    pub fn check_folder(&self, folder: &Path) -> Result<()> {
+        outcome::check_folder(folder).and_then(|()| outcome::check_inputs(&self.case, folder))
+    }
+
     /// Has snapshots wait on the disk of the folder that the results will be saved in, which need not exist yet.
     /// Otherwise they wait in the system's temporary folder, and saving may have to copy them.
     pub fn snapshots_near(mut self, folder: impl Into<PathBuf>) -> Self {
@@ -205,6 +211,13 @@ impl Simulation {
     /// the results removes them.
     pub fn checkpoints(mut self, folder: impl AsRef<Path>, resume: bool) -> Result<Self> {
         let checkpoints = Checkpoints::new(folder.as_ref(), &self.case, self.context.team, resume)?;
+        if self.stage.cells.is_faint && checkpoints.are_on_other_nodes(self.stage.cells.space.nodes()) {
+            let brief = Brief { ignores_faintness: true, ..self.plan.brief };
+            let thinner = Self::briefed(&self.case, &brief, self.stage.machine.kind(), self.context.clone())?;
+            if !checkpoints.are_on_other_nodes(thinner.stage.cells.space.nodes()) {
+                self = thinner;
+            }
+        }
         self.context.checkpoints = Some(Arc::new(checkpoints));
         Ok(self.snapshots_near(folder.as_ref()))
     }

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::plan::{Plan, Regime, lattice};
 use super::probes::Probes;
-use super::record::{Extras, Losses, Recorder};
+use super::record::{Extras, Losses, Recorder, Sample};
 use crate::Result;
 use crate::case::Case;
 use crate::measure::Medium;
@@ -221,16 +221,16 @@ impl Outputs {
         })
     }
 
-    /// Takes the present field into the sums. See [`Recorder::take`].
-    pub fn record(&mut self, backend: &mut dyn Backend, periods: f64, weight: f64) -> Result<()> {
+    /// Takes the present field into the sums.
+    pub fn record(&mut self, backend: &mut dyn Backend, sample: Sample) -> Result<()> {
         for Points { sampler, recorder, .. } in &self.points {
             if let Some(recorder) = recorder {
                 sampler.sample(backend, self.pressure)?;
-                recorder.take(backend, self.recorded, periods, weight)?;
+                recorder.take(backend, self.recorded, sample)?;
             }
         }
-        self.losses.iter().try_for_each(|losses| losses.take(backend, weight))?;
-        self.nodal.take(backend, self.recorded, periods, weight)?;
+        self.losses.iter().try_for_each(|losses| losses.take(backend, sample.weight))?;
+        self.nodal.take(backend, self.recorded, sample)?;
         self.recorded += 1;
         Ok(())
     }

@@ -48,6 +48,11 @@ impl Window {
         window
     }
 
+    /// The first step that is used.
+    pub fn first(&self) -> usize {
+        self.steps.start + (self.steps.len() - 1) % self.stride
+    }
+
     /// The weight of a step, if it is used.
     pub fn weight(&self, step: usize) -> Option<f64> {
         let left = self
@@ -59,6 +64,17 @@ impl Window {
             self.scale * self.taper.map_or(1.0, |length| (PI * (left as f64 + 0.5).min(length) / length).sin().powi(2)),
         )
     }
+}
+
+/// How the pressure at one step goes into the sums.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    /// How far the fundamental has turned.
+    pub periods: f64,
+    /// With none, it counts for the peaks alone.
+    pub weight: f64,
+    /// Whether it overwrites what the harmonics' fields held.
+    pub is_first: bool,
 }
 
 /// The sums for one set of points.
@@ -103,7 +119,6 @@ impl Recorder {
         let trough = single(extras == Extras::Exposure)?.or(peaks.map(|peaks| peaks[1]));
         let mean_square = single(matches!(extras, Extras::Exposure | Extras::All))?;
         let program = Program::trace(|pass: &Pass| {
-            // The first sample overwrites whatever the fields held.
             let (p, [keep, known, weight]) = (pass.load(pressure), [0, 1, 2].map(|index| pass.parameter(index)));
             for (index, &sum) in harmonics.as_flattened().iter().enumerate() {
                 pass.store(sum, keep * pass.load(sum) + pass.parameter(3 + index) * p);
@@ -131,10 +146,11 @@ impl Recorder {
         pairs.chain(self.peaks.map(|peaks| peaks[0])).chain(self.trough).chain(self.mean_square)
     }
 
-    /// Takes in the pressure at a time when the fundamental has turned through `periods`, after `taken` others.
-    pub fn take(&self, backend: &mut dyn Backend, taken: usize, periods: f64, weight: f64) -> Result<()> {
+    /// Takes in the pressure after `taken` others.
+    pub fn take(&self, backend: &mut dyn Backend, taken: usize, sample: Sample) -> Result<()> {
+        let Sample { periods, weight, is_first } = sample;
         let phases = (1..=self.harmonics.len()).map(|n| (TAU * n as f64 * periods).sin_cos());
-        let flags = [f64::from(taken > 0), f64::from(taken > 1), weight];
+        let flags = [f64::from(!is_first), f64::from(taken > 1), weight];
         let parameters: Vec<f64> =
             flags.into_iter().chain(phases.flat_map(|(sin, cos)| [2.0 * weight * sin, 2.0 * weight * cos])).collect();
         Ok(backend.run(self.kernel, &parameters).map(drop)?)

@@ -97,15 +97,20 @@ impl Simulation {
         Ok(Ok(Sound { outcome, power }))
     }
 
-    /// It is positive at the nodes of the shielded cells.
+    /// It is positive at the nodes of the shielded cells. A faint field counts only in the region of interest.
     fn shielded_nodes(&self) -> Result<Coefficient> {
         let (cells, space) = (&self.stage.cells, self.stage.cells.share.space());
-        Ok(match (space.local_values(&self.drive.shielded), &cells.paint) {
-            (CellValues::Each(shielded), Some(_)) => {
+        let mut shielded = self.drive.shielded.clone();
+        if cells.is_faint {
+            let counts = |cell| shielded.at(&cells.space, cell) && cells.part(cell).is_some();
+            shielded = CellValues::Each((0..cells.space.cells()).map(counts).collect());
+        }
+        Ok(match space.local_values(&shielded) {
+            CellValues::Each(shielded) if cells.paint.is_some() => {
                 let nodes = space.by_cell(|cell| shielded[cell])?;
                 Coefficient::from_fn(nodes.len(), |node| nodes[node].into())
             }
-            _ => cells.average(&self.drive.shielded.map(f64::from)),
+            _ => cells.average(&shielded.map(f64::from)),
         })
     }
 

@@ -42,6 +42,8 @@ pub struct Boxed<'a> {
     crossings: Vec<Crossing>,
     /// The least thickness of each side's sponge.
     thinnest: [f64; 6],
+    /// Each source's [`sponge::faintness`].
+    faintness: Vec<f64>,
 }
 
 fn side_of(name: &str) -> Option<usize> {
@@ -56,8 +58,9 @@ impl<'a> Boxed<'a> {
         let sheets = || case.sources.iter().filter_map(Transducer::of);
         let reach = bounds(sheets().flat_map(|sheet| sheet.bounds()).chain(corners));
         let (hull, invariant, crossings) = (corners, [false; 3], Vec::new());
+        let (thinnest, faintness) = ([0.0; 6], vec![1.0; case.sources.len()]);
         let mut boxed =
-            Self { case, paint, corners, hull, conditions, driven, invariant, crossings, thinnest: [0.0; 6] };
+            Self { case, paint, corners, hull, conditions, driven, invariant, crossings, thinnest, faintness };
         boxed.hull = from_fn(|end| from_fn(|d| if boxed.is_open(2 * d + end) { reach } else { corners }[end][d]));
         let walled = |d: usize| conditions[2 * d..][..2] == [Boundary::Rigid; 2];
         boxed.invariant =
@@ -74,6 +77,12 @@ impl<'a> Boxed<'a> {
                 Ok(Self { crossings: case.sources.iter().filter_map(crossing).collect(), ..boxed })
             }
         }
+    }
+
+    /// The same, if the field is to be right against its own peak in the box, however far away the sources are.
+    pub fn with_faintness(self) -> Self {
+        let faintness = |source| sponge::faintness(self.case, source, &self.site(source), self.corners);
+        Self { faintness: self.case.sources.iter().map(faintness).collect(), ..self }
     }
 
     /// Whether the medium goes on beyond a side.
@@ -173,20 +182,20 @@ impl<'a> Boxed<'a> {
         if !self.is_open(side) || (0..3).all(|d| d == axis || self.invariant[d]) {
             return 0.0;
         }
-        let thickness = |source: &Source| {
+        let thickness = |(source, &faintness): (&Source, _)| {
             let (site, [low, high]) = (self.site(source), self.corners);
             // The flattest echo goes from the source's middle, by way of this side, to the far end of the box.
             let along = (0..3).filter(|&d| d != axis).map(|d| (site.centre[d] - low[d]).max(high[d] - site.centre[d]));
             let (run, rise) = (along.fold(0.0, f64::max), (site.centre[axis] - self.hull[end][axis]).abs());
             let beside = from_fn(|d| if d == axis { self.hull[end][d] } else { site.centre[d] });
-            let echoes = Echoes::new(self.case, source, &site, self.corners);
+            let echoes = Echoes::new(self.case, source, &site, self.corners).fainter(faintness);
             let way = (rise - echoes.radius).max(0.0);
             let guided =
                 (0..3).filter(|&d| d != axis).map(|d| self.guide(d, beside).longest_wave(source.frequency, way, 0.0));
             let normal = from_fn(|d| if d == axis { [-1.0, 1.0][end] } else { 0.0 });
             echoes.thickness(guided.fold(0.0, f64::max), normal, run, rise)
         };
-        self.case.sources.iter().map(thickness).fold(self.thinnest[side], f64::max)
+        self.case.sources.iter().zip(&self.faintness).map(thickness).fold(self.thinnest[side], f64::max)
     }
 
     fn layered_axes(&self) -> Vec<usize> {
@@ -273,6 +282,7 @@ impl<'a> Boxed<'a> {
             sponge,
             region: self.corners,
             is_box: true,
+            is_faint: self.faintness.iter().any(|&faintness| faintness > 1.0),
         })
     }
 

@@ -29,6 +29,8 @@ pub struct Cells {
     /// Whether the cells are aligned with the axes, and may reach beyond that region. Otherwise the region is a mesh,
     /// and the layers around it are the space's margin.
     pub is_box: bool,
+    /// Whether a source's field is far weaker in that region than outside it.
+    pub is_faint: bool,
 }
 
 impl Cells {

@@ -237,6 +237,7 @@ impl<'a> Meshed<'a> {
             share,
             region: self.bounds,
             is_box: false,
+            is_faint: false,
         })
     }
 }

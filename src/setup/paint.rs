@@ -11,7 +11,7 @@ use fem_core::space::{Contents, Painting};
 use fem_core::vector::unravel;
 
 use self::layer::{Cover, Layer};
-use self::spheres::Ball;
+use self::spheres::{Ball, Spheres};
 use super::material_index;
 use super::target::BONE_SPEED;
 use crate::Result;
@@ -88,7 +88,7 @@ impl Paint {
                     if regions[..index].last().is_some_and(|beneath| matches!(beneath.extent, Extent::Sphere(_))) {
                         continue;
                     }
-                    Layer::spheres(std::mem::take(&mut balls))
+                    Layer::Spheres(Spheres::new(std::mem::take(&mut balls)))
                 }
                 Extent::Group(_) => continue,
                 Extent::Scan(_) => {

@@ -1,11 +1,13 @@
 //! How thick an absorbing layer is, and how it damps: the same around a box and around a mesh.
 
 use fem_core::Point;
-use fem_core::vector::dot;
+use fem_core::vector::{add_scaled, chord, dot, norm, sub};
 
 use super::needs::gain;
 use super::{Site, material_of};
-use crate::case::{Case, Source};
+use crate::case::{Case, Material, Source};
+use crate::exact::Fluid;
+use crate::transducer::{Beam, Transducer};
 
 /// The integral of the sponge's rate over the speed, across its thickness.
 const ABSORPTION: f64 = 1.8;
@@ -32,11 +34,35 @@ pub fn for_mode(stretch: f64) -> f64 {
     THINNEST * stretch.powf(1.2)
 }
 
+/// How many times more a source's echoes matter in a box that its wave reaches only faintly, since they weaken no faster
+/// than the wave itself. It is 1 if the box has a third of the source's peak or more.
+pub fn faintness(case: &Case, source: &Source, site: &Site, corners @ [low, high]: [Point; 2]) -> f64 {
+    const SAMPLES: usize = 64;
+    let is_outside = (0..3).any(|d| !(low[d]..=high[d]).contains(&site.centre[d]));
+    let Some(transducer) = Transducer::of(source).filter(|_| is_outside) else { return 1.0 };
+    let &Material { sound_speed, density, .. } = material_of(case, site.material);
+    let (beam, middle) =
+        (Beam::new(transducer, Fluid::lossless(sound_speed, density)), add_scaled(low, 0.5, sub(high, low)));
+    let on_axis = chord(site.centre, site.axis, corners).into_iter().flat_map(|[from, to]| {
+        (0..SAMPLES).map(move |i| add_scaled(site.centre, from + (to - from) * i as f64 / SAMPLES as f64, site.axis))
+    });
+    let target = beam.transducer.target().filter(|target| (0..3).all(|d| (low[d]..=high[d]).contains(&target[d])));
+    let bright = gain(source, &Material::new(sound_speed, density), norm(sub(middle, site.centre))) / 3.0;
+    let mut faintest = 4.0f64;
+    for point in target.into_iter().chain([middle]).chain(on_axis) {
+        faintest = faintest.min((bright / beam.field(point).norm()).sqrt());
+        if faintest <= 1.0 {
+            return 1.0;
+        }
+    }
+    faintest
+}
+
 /// What one source asks of the sponges.
 pub struct Echoes {
     /// The wavelength at the source.
     wavelength: f64,
-    /// How much its echoes matter, up to 1: less beside a strong focus.
+    /// How much its echoes matter: less than 1 beside a strong focus.
     weight: f64,
     axis: Point,
     /// About the radius of its beam, at whose edge guided waves set out.
@@ -51,6 +77,11 @@ impl Echoes {
         let weight = (2.0 / gain(source, material, depth)).min(1.0).sqrt();
         let radius = weight * weight * (site.area / std::f64::consts::PI).sqrt();
         Self { wavelength: material.sound_speed / source.frequency, weight, axis: site.axis, radius }
+    }
+
+    /// The same for echoes that matter a [`faintness`] times more.
+    pub fn fainter(self, faintness: f64) -> Self {
+        Self { weight: self.weight * faintness, ..self }
     }
 
     /// The thickness of a sponge that begins at the distance `rise` from the source, and goes on beside it for `run`.

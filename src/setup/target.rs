@@ -2,11 +2,12 @@
 
 use fem_core::CellValues;
 use fem_core::space::{Layout, Painting};
-use fem_core::vector::{add_scaled, dot, norm, ravel, sub, unravel};
+use fem_core::vector::{add_scaled, dot, norm, sub, unravel};
 use rayon::prelude::*;
 
 use super::{Cells, Site};
 use crate::case::Case;
+use crate::flood::flood;
 use crate::transducer::Transducer;
 
 /// A material counts as bone from this speed up, in m/s.
@@ -21,12 +22,15 @@ pub const BONE_SPEED: f64 = 2000.0;
 pub fn target(case: &Case, cells: &Cells, site: &Site) -> [CellValues<bool>; 2] {
     const SAMPLES: usize = 4000;
     let (space, is_bone) = (&cells.space, cells.bones(case));
-    // A painted cell counts as bone if any of a lattice of points in it is. They come close to its faces.
+    // A painted cell counts as bone if any of some points in it is. Those of a lattice come close to its faces, and the
+    // others share no plane, so that a thin plate cannot lie between them.
     let has_bone = |cell: usize| {
-        let point = |q| space.map(cell, unravel(q, [5; 3]).map(|i| 0.002 + 0.249 * i as f64)).0;
+        let lattice = (0..125).map(|q| unravel(q, [5; 3]).map(|i| i as f64 / 4.0));
+        let scattered = (1..200).map(|q| [2.0, 3.0, 5.0].map(|prime: f64| (f64::from(q) * prime.sqrt()).fract()));
+        let mut points = lattice.chain(scattered).map(|xi| space.map(cell, xi.map(|x| 0.002 + 0.996 * x)).0);
         let corners = [0.0, 1.0].map(|xi| space.map(cell, [xi; 3]).0);
         cells.paint.as_ref().is_some_and(|paint| paint.may_hold(corners, &is_bone))
-            && (0..125).any(|q| is_bone[cells.kind(cell, point(q))])
+            && points.any(|point| is_bone[cells.kind(cell, point)])
     };
     // Mapping makes values that are all alike uniform.
     let bone = match cells.paint {
@@ -79,21 +83,4 @@ fn stretch(cells: &Cells, site: &Site, bone: &CellValues<bool>, ray: &[(f64, usi
             CellValues::Each(flood(lattice.shape(), seed, open))
         }
     }
-}
-
-/// For each cell of a box, whether it can be reached from `seed` through the faces of `open` cells.
-fn flood(shape: [usize; 3], seed: usize, open: impl Fn(usize) -> bool) -> Vec<bool> {
-    let (mut reached, mut front) = (vec![false; shape.iter().product()], vec![seed]);
-    reached[seed] = true;
-    while let Some(cell) = front.pop() {
-        for (d, step) in (0..3).flat_map(|d| [(d, -1), (d, 1)]) {
-            let mut at = unravel(cell, shape);
-            at[d] = at[d].wrapping_add_signed(step);
-            if at[d] < shape[d] && !reached[ravel(at, shape)] && open(ravel(at, shape)) {
-                reached[ravel(at, shape)] = true;
-                front.push(ravel(at, shape));
-            }
-        }
-    }
-    reached
 }

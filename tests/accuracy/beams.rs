@@ -102,6 +102,13 @@ fn a_bowl_with_a_hole_sticks_out_of_the_box_and_all_of_it_radiates() {
 }
 
 #[test]
+fn a_box_far_from_its_source_is_right_against_its_own_faint_peak() {
+    for distance in [30.0, 60.0] {
+        free_field(quarter(4.0, 11.0), piston(4.0).placed(mm([0.0, 0.0, -distance]), [0.0, 0.0, 1.0]));
+    }
+}
+
+#[test]
 fn a_weak_bowl_has_its_focus_far_short_of_its_centre() {
     let bowl = bowl(20.0, 64.0);
     for run in runs(&quarter(10.0, 70.0).source(source(&bowl))) {
@@ -190,6 +197,24 @@ fn a_long_burst_has_the_focus_of_a_steady_wave() {
     for run in runs(&quarter(6.0, 14.0).source(source(&bowl).cycles(10.0))) {
         expect_focus(&run, &bowl);
         assert_eq!(run.summary.warnings, [""; 0]);
+    }
+}
+
+#[test]
+fn the_peaks_count_a_burst_beside_a_continuous_source() {
+    let case = tube(12.0 * MM).source(inlet()).source(inlet().pressure(9.0 * PRESSURE).cycles(14.0));
+    for run in runs(&case) {
+        let fields = &run.grids[0].fields;
+        let off = |values: &[f64], times: f64| largest(values.iter().map(|value| value / (times * PRESSURE) - 1.0));
+        run.expect("the steady amplitude", off(&fields.amplitudes[0], 1.0), PROMISE);
+        run.expect(
+            "its intensity",
+            off(&fields.intensity, PRESSURE / 2.0 / (WATER.density * WATER.sound_speed)),
+            PROMISE,
+        );
+        run.expect("the peaks", off(&fields.peak_positive, 10.0).max(off(&fields.peak_negative, 10.0)), PROMISE);
+        let index = 10.0 * PRESSURE / 1e6 / (FREQUENCY / 1e6).sqrt();
+        run.expect("the mechanical index", run.summary.metrics.mechanical_index.in_place / index - 1.0, PROMISE);
     }
 }
 

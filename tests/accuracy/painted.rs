@@ -125,6 +125,37 @@ fn air_in_a_scan_reflects_everything_and_is_stable() {
 }
 
 #[test]
+fn a_film_of_air_stops_a_wave_wherever_it_lies() {
+    let folder = TempDir::new().unwrap();
+    for step in 0..24 {
+        let (face, thickness) = ((8.0 + 0.113 * f64::from(step)) * MM, [0.1, 0.25, 0.5][step as usize % 3] * MM);
+        let case = tube(16.0 * MM).material("air", Material::new(343.0, 1.2)).source(inlet());
+        let shell = |name, from: f64| Region::sphere(name, [0.0, 0.0, 10.0 + from], 10.0);
+        let case = match step % 2 {
+            0 => case.region(plate(&folder, [0.0, 0.0, 1.0], [face, face + thickness], "air", [0, 1, 2], [false; 3])),
+            _ => case.region(shell("air", face)).region(shell("water", face + thickness)),
+        };
+        for run in runs(&case) {
+            let wave = |z| PRESSURE * Stack::new(WATER).plane_wave(FREQUENCY, z);
+            let exact = run.along(|z| if z < face { wave(z) - wave(2.0 * face - z) } else { Complex64::ZERO });
+            let counts = |x: Point| !(face - 2.0 * MM..face + 2.0 * MM).contains(&x[2]);
+            run.expect_within(&format!("{thickness:.5} m at {face:.6} m"), &exact, counts, AMPLITUDE);
+        }
+    }
+}
+
+#[test]
+fn the_focus_is_sought_behind_thin_bone_wherever_it_lies() {
+    let folder = TempDir::new().unwrap();
+    for face in (0..8).map(|step| (8.0 + 0.11 * f64::from(step)) * MM) {
+        let voxels = plate(&folder, [0.0, 0.0, 1.0], [face, face + 0.1 * MM], "bone", [0, 1, 2], [false; 3]);
+        for run in runs(&tube(16.0 * MM).material("bone", material(SKULL, 1.0)).source(inlet()).region(voxels)) {
+            assert!(run.summary.focus.position[2] > face, "{}, with bone at {face} m", run.summary.focus);
+        }
+    }
+}
+
+#[test]
 fn a_shell_of_spheres_gives_the_field_of_a_finer_run() {
     let shell =
         |case: Case, (name, radius): (&str, f64)| case.region(Region::sphere(name, mm([0.0, 0.0, 25.0]), radius * MM));

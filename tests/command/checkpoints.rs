@@ -220,3 +220,20 @@ fn a_checkpoint_of_version_1_still_opens_unless_its_state_is_impossible() {
     assert!(number(&folder.summary("result")["resumed_at"]) > 0.0);
     folder.assert_agree("result", "whole", 1e-11);
 }
+
+#[test]
+fn a_checkpoint_of_a_distant_source_goes_on_with_the_thinner_layers_that_it_has() {
+    let (folder, kept) = (Folder::with_tube(), Path::new("tests/command/version-1/distant"));
+    let overrides = Vec::from_iter(include_str!("version-1/distant/overrides.txt").lines());
+    fs::create_dir_all(folder.path("result/checkpoint")).unwrap();
+    for name in ["run-0.txt", "run-0.18f8d6db66755033.0.bin"] {
+        fs::copy(kept.join(name), folder.path("result/checkpoint").join(name)).unwrap();
+    }
+    folder.resume(1, &overrides).succeeded();
+    folder.whole_run(1, &overrides);
+    let [resumed, whole] = ["result", "whole"].map(|out| folder.summary(out));
+    assert_eq!([&resumed["resumed_at"], &resumed["nodes"]], [4044, 2295]);
+    assert!(number(&whole["nodes"]) > 2295.0);
+    // What the version that saved it gives without a stop.
+    assert_near(number(&resumed["focus"]["pressure"]), 546.2515, 1e-4);
+}

@@ -118,6 +118,24 @@ fn a_faulty_table_is_refused_by_line_and_cause() {
 }
 
 #[test]
+fn no_result_replaces_an_input_but_the_phases_that_a_run_wrote() {
+    let (folder, own) = (folder(), "sources.0.elements=phases.csv");
+    let run = |overrides: &[&str]| folder.call(&["run", "case.toml", "--device", "cpu", "--out", "."], overrides);
+    let grid =
+        sonofem::scan::Grid::new([1; 3], [0.0, 0.0, 6e-3], [[1e-3, 0.0, 0.0], [0.0, 1e-3, 0.0], [0.0, 0.0, 1e-3]]);
+    sonofem::scan::Volume::write_gzip(&grid.unwrap(), &[7u8], fs::File::create(folder.path("tissues.nii.gz")).unwrap())
+        .unwrap();
+    folder.write("phases.csv", ELEMENTS);
+    let (before, labels) =
+        (folder.contents(), "medium.regions=[{ labels = 'tissues.nii.gz', materials = { 7 = 'bone' } }]");
+    run(&[own]).failed(2, &["sources.0.elements", "may replace", "phases.csv"]);
+    run(&[labels]).failed(2, &["medium.regions.0.labels", "may replace", "tissues.nii.gz"]);
+    assert_eq!(folder.contents(), before);
+    run(&[]).succeeded();
+    run(&["sources.0.phases=phases.csv"]).succeeded();
+}
+
+#[test]
 fn a_faulty_transducer_is_refused_by_key_and_cause() {
     let folder = folder();
     folder.write("phases.csv", "phase\n0.5\n1\n");

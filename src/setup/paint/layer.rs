@@ -1,20 +1,19 @@
 //! The shape of one region: which points it has, and how it lies over a cell.
 
 use std::array::from_fn;
-use std::collections::BTreeSet;
 
 use fem_core::Point;
 use fem_core::vector::{bounds, norm, ravel, unravel};
 
-use super::spheres::{Ball, Spheres};
+use super::spheres::Spheres;
 use crate::case::Slab;
 use crate::scan::{CLEAR, Grid, Voxels};
 
 /// A region, with its kind of material.
 pub enum Layer {
     Slab(Slab, u32),
-    /// All that follow each other among the regions, with the kinds that they have.
-    Spheres(Spheres, Vec<u32>),
+    /// All that follow each other among the regions.
+    Spheres(Spheres),
     /// With the kind of each entry of its palette.
     Scan(Box<Voxels>, Vec<u32>),
 }
@@ -29,12 +28,6 @@ pub enum Cover {
 }
 
 impl Layer {
-    /// From balls with the top one first.
-    pub fn spheres(balls: Vec<Ball>) -> Self {
-        let kinds = BTreeSet::from_iter(balls.iter().map(|ball| ball.kind));
-        Self::Spheres(Spheres::new(balls), Vec::from_iter(kinds))
-    }
-
     #[inline]
     pub fn at(&self, point: Point, hull: Option<&[Point; 2]>) -> Option<u32> {
         match self {
@@ -44,7 +37,7 @@ impl Layer {
                     .contains(&hull.map_or(point[d], |[low, high]| point[d].clamp(low[d], high[d])))
                     .then_some(*kind)
             }
-            Self::Spheres(spheres, _) => spheres.at(point).map(|ball| ball.kind),
+            Self::Spheres(spheres) => spheres.at(point).map(|ball| ball.kind),
             Self::Scan(voxels, palette) => {
                 let Voxels { grid, entries, .. } = &**voxels;
                 let index = grid.to_index(point).map(|i| i + 0.5);
@@ -61,7 +54,7 @@ impl Layer {
         match self {
             // A slab's faces are cell faces.
             Self::Slab(..) => even(),
-            Self::Spheres(spheres, _) => match spheres.between(corners) {
+            Self::Spheres(spheres) => match spheres.between(corners, &|_| true) {
                 Some(ball) if ball.cuts(corners) => Cover::Anyhow,
                 ball => ball.map_or(Cover::Not, |ball| Cover::Wholly(ball.kind)),
             },
@@ -72,7 +65,7 @@ impl Layer {
     pub fn may_hold(&self, corners: [Point; 2], wanted: impl Fn(&u32) -> bool) -> bool {
         match self {
             Self::Slab(_, kind) => wanted(kind),
-            Self::Spheres(_, kinds) => kinds.iter().any(wanted),
+            Self::Spheres(spheres) => spheres.between(corners, &wanted).is_some(),
             Self::Scan(voxels, palette) => entries_of(voxels, voxels_between(&voxels.grid, corners, -1e-6))
                 .any(|&entry| palette.get(entry as usize).is_some_and(&wanted)),
         }

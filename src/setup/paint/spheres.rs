@@ -83,15 +83,19 @@ impl Spheres {
         }
     }
 
-    /// The top one that reaches between two corners.
-    pub fn between(&self, corners @ [low, high]: [Point; 2]) -> Option<&Ball> {
+    /// The top one of a `wanted` kind that reaches between two corners.
+    pub fn between(&self, corners @ [low, high]: [Point; 2], wanted: &impl Fn(&u32) -> bool) -> Option<&Ball> {
         match self {
             Self::Few(balls) => {
-                balls.iter().find(|ball| ball.cuts(corners) || ball.has(from_fn(|d| (low[d] + high[d]) / 2.0)))
+                let reaches = |ball: &Ball| ball.cuts(corners) || ball.has(from_fn(|d| (low[d] + high[d]) / 2.0));
+                balls.iter().find(|ball| wanted(&ball.kind) && reaches(ball))
             }
             Self::Split { axis, plane, sides } => {
                 let [first, last] = corners.map(|corner| usize::from(corner[*axis] >= *plane));
-                sides[first..=last].iter().filter_map(|side| side.between(corners)).max_by_key(|ball| ball.region)
+                sides[first..=last]
+                    .iter()
+                    .filter_map(|side| side.between(corners, wanted))
+                    .max_by_key(|ball| ball.region)
             }
         }
     }
@@ -123,8 +127,9 @@ mod tests {
             for _ in 0..2000 {
                 let low: Point = from_fn(|_| 1.2 * random.f64() - 0.1);
                 let corners = [low, low.map(|x| x + 0.1 * random.f64())];
-                let found =
-                    |spheres: &Spheres| [spheres.at(low), spheres.between(corners)].map(|ball| Some(ball?.region));
+                let found = |spheres: &Spheres| {
+                    [spheres.at(low), spheres.between(corners, &|_| true)].map(|ball| Some(ball?.region))
+                };
                 assert_eq!(found(&tree), found(&list));
             }
         }
