@@ -23,7 +23,6 @@ pub mod command;
 mod device;
 mod error;
 pub mod exact;
-mod flood;
 mod heat;
 mod measure;
 pub mod outcome;

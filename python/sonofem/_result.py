@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import filecmp
 import json
 import shutil
 from collections.abc import Callable
@@ -82,11 +83,15 @@ class Result:
             frames += [piece.name for name in names if name.endswith(".pvtu") for piece in _vtk.pieces(source / name)]
             target.mkdir(parents=True, exist_ok=True)
             if not target.samefile(source):
+                summary = json.loads((source / "summary.json").read_bytes())
+                for file in [(target / name).resolve() for name in names if (target / name).exists()]:
+                    is_input = json.dumps(str(file)) in json.dumps(summary["case"])
+                    if is_input and not filecmp.cmp(file, source / file.name, shallow=False):
+                        raise InputError(f"a result would replace {file}, which its case reads")
                 for name in frames + names[:-1]:
                     shutil.copyfile(source / name, target / name)
-                summary = json.loads(path.read_bytes())
                 summary["case"] = copy_inputs(summary["case"], source / "inputs", target / "inputs")
-                (target / path.name).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+                (target / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
             return names
 
         try:

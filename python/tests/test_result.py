@@ -1,8 +1,8 @@
 """Results in memory, in their folder, and in other libraries."""
 
 import gc
-import shutil
 import json
+import shutil
 
 import matplotlib.figure
 import numpy as np
@@ -56,6 +56,18 @@ def test_everything_is_loaded_again(case, tmp_path):
     again = sf.Case.from_dict(loaded.summary["case"])
     assert again.medium.regions[0].materials == {1: "fat"}
     assert again.check().nodes == loaded.summary["nodes"]
+
+
+def test_no_result_is_saved_over_its_input(case, tmp_path):
+    table, text = tmp_path / "phases.csv", "x,y,z\n0,0,0\n"
+    table.write_text(text)
+    case.sources = [sf.Array(table, 1.0, frequency=2e5, pressure=1e5, element_diameter=0.004, table_focus=[0, 0, 0.01])]
+    result = case.run()
+    result.save(tmp_path / "apart")
+    for one in [result, sf.Result.load(tmp_path / "apart")]:
+        with pytest.raises(sf.InputError, match="replace"):
+            one.save(tmp_path)
+    assert table.read_text() == text
 
 
 def test_the_pieces_of_several_ranks_are_joined(case, tmp_path):

@@ -13,7 +13,6 @@ use super::plan::Regime;
 use super::record::{Losses, Sample, Window};
 use super::watch::{INTERVAL, Seen, Watch};
 use super::{Progress, Simulation};
-use crate::case::Source;
 use crate::checkpoint::{Moment, Slot};
 use crate::signal::Loads;
 use crate::{Error, Result};
@@ -123,7 +122,7 @@ impl<'a> March<'a> {
 
     /// Does all that is due at the present step.
     fn observe(&mut self, backend: &mut dyn Backend) -> Result<()> {
-        let (Simulation { case, plan, .. }, step) = (self.simulation, self.step);
+        let (plan, step) = (&self.simulation.plan, self.step);
         if step % INTERVAL == 0 || Some(step) == self.last {
             self.watch.guard(backend, step, step as f64 * plan.step)?;
         }
@@ -139,8 +138,7 @@ impl<'a> March<'a> {
         self.camera.take(backend, self.stepper.value(), step, plan.step)?;
         let weight = self.window.as_ref().and_then(|window| window.weight(step));
         // Bursts have left before a steady field is recorded, but their peaks count.
-        let is_mixed = plan.regime != Regime::Burst && !case.sources.iter().all(Source::is_continuous);
-        let Some(weight) = weight.or(is_mixed.then_some(0.0)) else { return Ok(()) };
+        let Some(weight) = weight.or(self.simulation.is_mixed().then_some(0.0)) else { return Ok(()) };
         let is_first = self.window.as_ref().is_some_and(|window| step == window.first());
         self.outputs.record(backend, Sample { periods: step as f64 * plan.step * plan.frequency, weight, is_first })
     }

@@ -127,8 +127,7 @@ impl Stage {
         let walls = Walls { capped: plan.scheme == Scheme::Rk4, ..cells.walls.clone() };
         let mut wave = Wave::new(cells.share.clone(), &cells.materials, &plan.fluids, &walls, cells.sponge.clone())?;
         if let Some(paint) = &paint {
-            wave =
-                wave.painted(&cells.materials, &plan.fluids, &**paint, &plan.painted, plan.frequency, sites[0].centre)?;
+            wave = wave.painted(&cells.materials, &plan.fluids, &**paint, &plan.painted, plan.frequency)?;
         }
         wave.shocks = plan.shocks;
         let machine = opening.finish()?;

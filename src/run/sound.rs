@@ -53,7 +53,7 @@ impl Simulation {
         stepper.free(backend);
         let Estimate { device, mut solver, cells: cell_count, nodes, mut warnings, .. } = self.estimate();
         let snapshots = camera.finish(backend, &mut warnings)?;
-        warnings.extend(self.doubts(&watch, steps).map(String::from));
+        warnings.extend(self.doubts(&watch, steps, outputs.recorded).map(String::from));
 
         let power = self.power(backend, &outputs)?;
         let (grids, mesh, pressures, parts) = outputs.finish(backend, case, plan, cells)?;
@@ -114,6 +114,11 @@ impl Simulation {
         })
     }
 
+    /// Whether it has both bursts and continuous sources.
+    pub(super) fn is_mixed(&self) -> bool {
+        self.plan.regime != Regime::Burst && !self.case.sources.iter().all(case::Source::is_continuous)
+    }
+
     /// What a run has shown that its set-up did not foresee, unless the case leaves no choice.
     pub(super) fn lesson(&self, watch: &Watch, steps: usize) -> Option<Brief> {
         let (plan, case::Solver { degree, nodes_per_wavelength, time_step, .. }) = (&self.plan, &self.case.solver);
@@ -128,7 +133,7 @@ impl Simulation {
     }
 
     /// What the course of a run gives cause to warn of.
-    fn doubts(&self, watch: &Watch, steps: usize) -> impl Iterator<Item = &'static str> {
+    fn doubts(&self, watch: &Watch, steps: usize, recorded: usize) -> impl Iterator<Item = &'static str> {
         let (plan, is_burst) = (&self.plan, self.plan.regime == Regime::Burst);
         let has_sponge = self.context.team.any(!self.stage.cells.sponge.iter().all(Coefficient::is_zero));
         let was_slow =
@@ -137,6 +142,10 @@ impl Simulation {
             (
                 self.case.solver.checkpoint_every.is_some() && self.context.checkpoints.is_none(),
                 "no checkpoint was written, since the run was given no folder for them",
+            ),
+            (
+                self.is_mixed() && recorded <= steps,
+                "the checkpoint did not hold the bursts' peaks, so the peak pressures and the mechanical index may leave them out: run the case from rest",
             ),
             (!watch.seen.done && is_burst, "the burst had not left when the run ended"),
             (!watch.seen.done && !is_burst, "the field was not seen to have settled when the run ended"),

@@ -2,12 +2,11 @@
 
 use fem_core::CellValues;
 use fem_core::space::{Layout, Painting};
-use fem_core::vector::{add_scaled, dot, norm, sub, unravel};
+use fem_core::vector::{add_scaled, dot, norm, ravel, sub, unravel};
 use rayon::prelude::*;
 
 use super::{Cells, Site};
 use crate::case::Case;
-use crate::flood::flood;
 use crate::transducer::Transducer;
 
 /// A material counts as bone from this speed up, in m/s.
@@ -83,4 +82,21 @@ fn stretch(cells: &Cells, site: &Site, bone: &CellValues<bool>, ray: &[(f64, usi
             CellValues::Each(flood(lattice.shape(), seed, open))
         }
     }
+}
+
+/// For each cell of a box, whether it can be reached from `seed` through the faces of `open` cells.
+fn flood(shape: [usize; 3], seed: usize, open: impl Fn(usize) -> bool) -> Vec<bool> {
+    let (mut reached, mut front) = (vec![false; shape.iter().product()], vec![seed]);
+    reached[seed] = true;
+    while let Some(cell) = front.pop() {
+        for (d, step) in (0..3).flat_map(|d| [(d, -1), (d, 1)]) {
+            let mut at = unravel(cell, shape);
+            at[d] = at[d].wrapping_add_signed(step);
+            if at[d] < shape[d] && !reached[ravel(at, shape)] && open(ravel(at, shape)) {
+                reached[ravel(at, shape)] = true;
+                front.push(ravel(at, shape));
+            }
+        }
+    }
+    reached
 }

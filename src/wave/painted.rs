@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fem_core::space::{Painting, Property};
-use fem_core::{CellValues, Coefficient, Point, Space};
+use fem_core::{CellValues, Coefficient, Space};
 use rayon::prelude::*;
 
 use super::voids::Voids;
@@ -16,7 +16,7 @@ const FLOOR: f64 = 0.56;
 
 impl Wave {
     /// Lays a painting over the wave of a box, which was made for `materials`. `fluids` has one for each kind, and
-    /// `None` for a void, whose face is put right for waves of `frequency` from a `source`.
+    /// `None` for a void, whose face is put right for waves of `frequency`.
     pub fn painted(
         mut self,
         materials: &CellValues<u16>,
@@ -24,7 +24,6 @@ impl Wave {
         painting: &dyn Painting,
         fluids: &[Option<Fluid>],
         frequency: f64,
-        source: Point,
     ) -> Result<Self> {
         let (space, share) = (self.operator.space().clone(), self.share.clone());
         // A void's nodes are held, so what fills it matters only to the nodes beside it.
@@ -54,7 +53,7 @@ impl Wave {
 
         let (nodes, is_void) = (space.nodes(), Vec::from_iter(fluids.iter().map(Option::is_none)));
         if is_void.contains(&true) {
-            let voids = Voids { space: &space, painting, is_void, source };
+            let voids = Voids { space: &space, painting, is_void };
             let held = share.agreed(voids.held());
             self.spring = voids.springs(&held, frequency, |node| [density[node], compressibility[node]]);
             self.held.push(Coefficient::sparse(nodes, held.into_iter().map(|node| (node, 1.0))));

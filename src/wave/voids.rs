@@ -8,28 +8,21 @@ use std::f64::consts::TAU;
 
 use fem_core::basis::Basis;
 use fem_core::space::{Contents, Layout, Painting};
-use fem_core::vector::{add_scaled, norm, sub, unravel};
+use fem_core::vector::{add_scaled, sub, unravel};
 use fem_core::{Coefficient, Point, Space};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
-
-use crate::flood::flood;
 
 /// A node is held if the air begins within this share of the way to the next.
 const NEAR: f64 = 0.1;
 /// The points at which air is sought between two nodes.
 const SAMPLES: usize = 10;
-/// The held nodes in a row that stop a wave. A cell couples all the nodes of a line, so one may pass 14% of it, and
-/// three 3%.
-const BARRIER: isize = 4;
 
 pub struct Voids<'a> {
     pub space: &'a Space,
     pub painting: &'a dyn Painting,
     /// For each kind of material.
     pub is_void: Vec<bool>,
-    /// Where the sound comes from.
-    pub source: Point,
 }
 
 impl Voids<'_> {
@@ -46,45 +39,26 @@ impl Voids<'_> {
         Some((1..=7).fold(inside, halve))
     }
 
-    /// Whether to hold each node of a cell: those in or very near air, the nearer of two that have a film of it between
-    /// them, and a few in the shadow of a film that parts the cell.
-    fn held_in(&self, cell: usize) -> Vec<bool> {
-        let (space, n) = (self.space, self.space.basis().size());
-        let point = |local| space.map(cell, space.reference_point(local)).0;
-        let corners = [0, n.pow(3) - 1].map(point);
-        match self.painting.may_hold(corners, &self.is_void).then(|| self.painting.contents(corners)) {
-            None => return Vec::new(),
-            Some(Contents::Uniform(kind)) => return vec![self.is_void[kind as usize]; n.pow(3)],
-            Some(_) => (),
-        }
-        let (locals, points) = (0..n.pow(3), Vec::from_iter((0..n.pow(3)).map(point)));
-        let around = |local: usize, steps: isize| {
-            let ways = (0..3).flat_map(move |d| [(d, -steps), (d, steps)]);
-            let ways = ways.filter(move |&(d, way)| unravel(local, [n; 3])[d].wrapping_add_signed(way) < n);
-            ways.map(move |(d, way)| local.wrapping_add_signed(way * n.pow(d as u32) as isize))
-        };
-        let is_nearer = |own: Point, next: Point| {
-            self.first(own, next).is_some_and(|share| share < NEAR || share <= self.first(next, own).unwrap_or(1.0))
-        };
-        let holds = |local: usize| around(local, 1).any(|next| is_nearer(points[local], points[next]));
-        let held = Vec::from_iter(locals.clone().map(holds));
-        let distance = |local: &usize| norm(sub(points[*local], self.source));
-        let nearest = locals.clone().filter(|&local| !held[local]).min_by(|a, b| distance(a).total_cmp(&distance(b)));
-        let Some(lit) = nearest.map(|seed| flood([n; 3], seed, |local| !held[local])) else { return held };
-        let is_shaded =
-            |local: usize| !lit[local] && (2..=BARRIER).flat_map(|steps| around(local, steps)).any(|i| lit[i]);
-        locals.map(|local| held[local] || is_shaded(local)).collect()
-    }
-
-    /// The nodes to hold, in order.
+    /// The nodes to hold, in order: those in or very near air, and the nearer of two that have a film of it between them.
     pub fn held(&self) -> Vec<u32> {
-        let space = self.space;
+        let (space, n) = (self.space, self.space.basis().size());
         let in_cell = |cell: usize| {
-            let (held, mut nodes) = (self.held_in(cell), Vec::new());
-            if held.contains(&true) {
+            let (point, mut nodes) = (|local| space.map(cell, space.reference_point(local)).0, Vec::new());
+            let corners = [0, n.pow(3) - 1].map(point);
+            let has_air = self.painting.may_hold(corners, &self.is_void)
+                && !matches!(self.painting.contents(corners), Contents::Uniform(kind) if !self.is_void[kind as usize]);
+            if has_air {
                 space.cell_nodes(cell, &mut nodes);
             }
-            nodes.into_iter().zip(held).filter_map(|(node, is_held)| is_held.then_some(node))
+            let holds = |local: usize| {
+                let ways = (0..3).flat_map(|d| [(d, -1), (d, 1)]);
+                let ways = ways.filter(|&(d, way)| unravel(local, [n; 3])[d].wrapping_add_signed(way) < n);
+                ways.map(|(d, way)| point(local.wrapping_add_signed(way * n.pow(d as u32) as isize))).any(|next| {
+                    let back = || self.first(next, point(local)).unwrap_or(1.0);
+                    self.first(point(local), next).is_some_and(|share| share < NEAR || share <= back())
+                })
+            };
+            (0..nodes.len()).filter(|&local| holds(local)).map(|local| nodes[local]).collect::<Vec<_>>()
         };
         let mut held: Vec<u32> = (0..space.cells()).into_par_iter().flat_map_iter(in_cell).collect();
         held.par_sort_unstable();

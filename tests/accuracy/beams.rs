@@ -213,6 +213,7 @@ fn the_peaks_count_a_burst_beside_a_continuous_source() {
             PROMISE,
         );
         run.expect("the peaks", off(&fields.peak_positive, 10.0).max(off(&fields.peak_negative, 10.0)), PROMISE);
+        assert_eq!(run.summary.warnings, [""; 0]);
         let index = 10.0 * PRESSURE / 1e6 / (FREQUENCY / 1e6).sqrt();
         run.expect("the mechanical index", run.summary.metrics.mechanical_index.in_place / index - 1.0, PROMISE);
     }

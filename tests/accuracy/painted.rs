@@ -125,10 +125,11 @@ fn air_in_a_scan_reflects_everything_and_is_stable() {
 }
 
 #[test]
-fn a_film_of_air_stops_a_wave_wherever_it_lies() {
+fn a_film_of_air_is_found_wherever_it_lies_and_leaks_no_more_than_the_manual_says() {
     let folder = TempDir::new().unwrap();
     for step in 0..24 {
-        let (face, thickness) = ((8.0 + 0.113 * f64::from(step)) * MM, [0.1, 0.25, 0.5][step as usize % 3] * MM);
+        let (thickness, leak) = [(0.1 * MM, 0.07), (0.5 * MM, 0.016), (MM, PROMISE)][step as usize % 3];
+        let face = (8.0 + 0.113 * f64::from(step)) * MM;
         let case = tube(16.0 * MM).material("air", Material::new(343.0, 1.2)).source(inlet());
         let shell = |name, from: f64| Region::sphere(name, [0.0, 0.0, 10.0 + from], 10.0);
         let case = match step % 2 {
@@ -136,10 +137,9 @@ fn a_film_of_air_stops_a_wave_wherever_it_lies() {
             _ => case.region(shell("air", face)).region(shell("water", face + thickness)),
         };
         for run in runs(&case) {
-            let wave = |z| PRESSURE * Stack::new(WATER).plane_wave(FREQUENCY, z);
-            let exact = run.along(|z| if z < face { wave(z) - wave(2.0 * face - z) } else { Complex64::ZERO });
-            let counts = |x: Point| !(face - 2.0 * MM..face + 2.0 * MM).contains(&x[2]);
-            run.expect_within(&format!("{thickness:.5} m at {face:.6} m"), &exact, counts, AMPLITUDE);
+            let behind = run.points.iter().zip(run.field(1)).filter(|(point, _)| point[2] > face + 3.0 * MM);
+            let share = largest(behind.map(|(_, p)| p.norm())) / (2.0 * PRESSURE);
+            run.expect(&format!("behind {thickness:.4} m at {face:.6} m"), share, leak);
         }
     }
 }

@@ -6,6 +6,8 @@ use crate::case::units::Quantity;
 
 /// Words of a heading that add nothing: `X position (mm)`, `centre_x`, `element width`.
 const FILLERS: [&str; 7] = ["position", "pos", "coordinate", "coord", "centre", "center", "element"];
+/// Headings that no table takes, but that tell a header from a title.
+const POLAR: [&str; 7] = ["r", "rho", "radius", "theta", "phi", "azimuth", "elevation"];
 
 /// What one kind of table holds.
 pub struct Layout {
@@ -85,21 +87,22 @@ impl Layout {
 
     /// The words of a comment that seems to name a table's columns, as NumPy writes a header, and is no title.
     fn commented_header(&self, row: &Row, width: usize) -> Option<Vec<String>> {
-        let words = row.1.iter().map(|cell| cell.trim_start_matches(['#', '%', ' ']).to_owned());
+        let words = row.1.iter().map(|cell| cell.trim_matches(['#', '%', ',', ' ']).to_owned());
         let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
-        let is_name =
-            |word: &String| self.heading(word).is_some() || word.len() == 1 && word.starts_with(char::is_alphabetic);
-        let are_names = words.iter().any(is_name) && words.iter().all(|word| number(word).is_none());
-        (is_comment(row) && words.len() == width && are_names).then_some(words)
+        let is_name = |word: &&String| {
+            let is_polar = POLAR.iter().any(|name| word.eq_ignore_ascii_case(name));
+            is_polar || self.heading(word).is_some()
+        };
+        (words.len() == width && words.iter().filter(is_name).count() > 1).then_some(words)
     }
 
     /// The header of a table that has none, unless its columns could be taken in another way.
     fn imply_header(&self, rows: &mut Vec<Row>) -> Result<Row, Fault> {
-        let first = rows.iter().position(|row| !is_comment(row) && numbers(row) >= 2).unwrap_or(0);
-        if let [.., comment, first] = &mut rows[..first + usize::from(first > 0)]
-            && let Some(headings) = self.commented_header(comment, first.1.len())
-        {
-            comment.1 = headings;
+        let width = rows.iter().find(|row| !is_comment(row) && numbers(row) >= 2).map_or(0, |row| row.1.len());
+        for comment in rows.iter_mut().take_while(|row| is_comment(row)) {
+            if let Some(headings) = self.commented_header(comment, width) {
+                comment.1 = headings;
+            }
         }
         rows.retain(|row| !is_comment(row));
         let (needs, all) = (self.needs, self.required.join(","));
