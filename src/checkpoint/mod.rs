@@ -23,6 +23,7 @@ use serde_json::Value;
 pub use self::identity::{Discretisation, check_same};
 use self::manifest::{Manifest, Sealed};
 pub use self::piece::{Reader, Writer};
+use crate::case::Precision;
 use crate::{Case, Error, Result};
 
 /// The folder among the results that holds them.
@@ -119,9 +120,10 @@ impl Checkpoints {
         self.found.range(..self.outdated.load(Relaxed)).next_back().map_or(0, |found| found.1.step)
     }
 
-    /// Whether runs were saved, but none with this number of nodes.
-    pub fn are_on_other_nodes(&self, nodes: usize) -> bool {
-        !self.found.is_empty() && self.found.values().all(|manifest| manifest.discretisation.nodes != nodes)
+    /// Whether runs were saved, but none with this number of nodes and this precision.
+    pub fn are_unlike(&self, nodes: usize, precision: Precision) -> bool {
+        let mut saved = self.found.values().map(|manifest| &manifest.discretisation);
+        !self.found.is_empty() && saved.all(|saved| (saved.nodes, saved.precision) != (nodes, precision))
     }
 
     fn found(&self, run: usize) -> Option<&Manifest> {

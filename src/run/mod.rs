@@ -210,11 +210,12 @@ impl Simulation {
     /// the results removes them.
     pub fn checkpoints(mut self, folder: impl AsRef<Path>, resume: bool) -> Result<Self> {
         let checkpoints = Checkpoints::new(folder.as_ref(), &self.case, self.context.team, resume)?;
-        if self.stage.cells.is_faint && checkpoints.are_on_other_nodes(self.stage.cells.space.nodes()) {
-            let brief = Brief { ignores_faintness: true, ..self.plan.brief };
-            let thinner = Self::briefed(&self.case, &brief, self.stage.machine.kind(), self.context.clone())?;
-            if !checkpoints.are_on_other_nodes(thinner.stage.cells.space.nodes()) {
-                self = thinner;
+        let is_unlike = |own: &Self| checkpoints.are_unlike(own.stage.cells.space.nodes(), own.plan.precision_word());
+        if (self.stage.cells.is_faint || self.plan.shocks.is_some()) && is_unlike(&self) {
+            let brief = Brief { is_of_old_checkpoint: true, ..self.plan.brief };
+            let old = Self::briefed(&self.case, &brief, self.stage.machine.kind(), self.context.clone())?;
+            if !is_unlike(&old) {
+                self = old;
             }
         }
         self.context.checkpoints = Some(Arc::new(checkpoints));

@@ -145,6 +145,8 @@ impl Plan {
         plan.quieten(case.outputs.follow_time());
         // Each step rounds the field's change, which is a small share of the field if steps are short.
         let rounding = Precision::F32.epsilon() * plan.steps().sqrt() / (TAU * frequency * plan.step);
+        // A shock's front magnifies that. It then settles only by chance, and meanwhile the mean pressure drifts.
+        let rounding = rounding * if plan.shocks.is_some() && !brief.is_of_old_checkpoint { 4.0 } else { 1.0 };
         // Modes that ring for hundreds of periods gather that rounding, and a faint field beside them never settles.
         let is_noisy = rounding > 2e-3 || plan.ramp.is_some_and(|periods| periods > 300.0);
         if solver.precision.map_or(is_noisy, |precision| precision == case::Precision::F64) {

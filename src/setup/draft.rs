@@ -90,7 +90,7 @@ impl<'a> Draft<'a> {
 
     fn boxed(case: &'a Case, brief: &Brief, paint: Option<&'a Arc<Paint>>, region: [Point; 2]) -> Result<Self> {
         let boxed = Boxed::new(case, paint, region)?;
-        let boxed = if brief.ignores_faintness { boxed } else { boxed.with_faintness() };
+        let boxed = if brief.is_of_old_checkpoint { boxed } else { boxed.with_faintness() };
         let (materials, sites) =
             (boxed.materials(None), case.sources.iter().map(|source| boxed.site(source)).collect::<Vec<_>>());
         let medium = |point| match paint {

@@ -46,8 +46,8 @@ pub struct Brief {
     pub trapped: Option<f64>,
     /// If any other was: the periods over which its sources should rise.
     pub ramp: Option<f64>,
-    /// If the job goes on from a checkpoint whose layers were not made thicker for a distant source.
-    pub ignores_faintness: bool,
+    /// If the job goes on from a checkpoint that has no thicker layers for a distant source, nor `f64` for a shock.
+    pub is_of_old_checkpoint: bool,
 }
 
 /// What a case's waves ask of the discretisation.

@@ -66,6 +66,7 @@ fn at_three_shock_distances_the_harmonics_and_peaks_of_a_sawtooth_are_right() {
     let wave = NonlinearWave { fluid: WATER.with_db_per_cm(0.003), beta: 3.5, frequency: FREQUENCY, pressure: 24e6 };
     let length = 3.1 * wave.shock_distance();
     for run in runs(&steepening(&wave, length, 5)) {
+        assert_eq!(run.summary.precision, sonofem::case::Precision::F64);
         let fields = &run.grids[0].fields;
         for distances in [2.0, 3.0] {
             let at = run.points.partition_point(|point| point[2] < distances * wave.shock_distance());

@@ -222,18 +222,21 @@ fn a_checkpoint_of_version_1_still_opens_unless_its_state_is_impossible() {
 }
 
 #[test]
-fn a_checkpoint_of_a_distant_source_goes_on_with_the_thinner_layers_that_it_has() {
-    let (folder, kept) = (Folder::with_tube(), Path::new("tests/command/version-1/distant"));
-    let overrides = Vec::from_iter(include_str!("version-1/distant/overrides.txt").lines());
-    fs::create_dir_all(folder.path("result/checkpoint")).unwrap();
-    for name in ["run-0.txt", "run-0.18f8d6db66755033.0.bin"] {
-        fs::copy(kept.join(name), folder.path("result/checkpoint").join(name)).unwrap();
+fn a_checkpoint_goes_on_with_its_own_layers_and_precision_where_the_defaults_differ() {
+    // The focus is what the version that saved it gives without a stop.
+    for (name, key, step, focus) in [("distant", "nodes", 4044, 546.2515), ("shock", "precision", 1557, 4014677.8)] {
+        let (folder, kept) = (Folder::with_tube(), Path::new("tests/command/version-1").join(name));
+        let overrides = fs::read_to_string(kept.join("overrides.txt")).unwrap();
+        let overrides = Vec::from_iter(overrides.lines());
+        fs::create_dir_all(folder.path("result/checkpoint")).unwrap();
+        for file in list(&kept) {
+            fs::copy(&file, folder.path("result/checkpoint").join(file.file_name().unwrap())).unwrap();
+        }
+        folder.resume(1, &overrides).succeeded();
+        folder.whole_run(1, &overrides);
+        let [resumed, whole] = ["result", "whole"].map(|out| folder.summary(out));
+        assert_eq!(resumed["resumed_at"], step);
+        assert_ne!(resumed[key], whole[key]);
+        assert_near(number(&resumed["focus"]["pressure"]) / focus, 1.0, 1e-5);
     }
-    folder.resume(1, &overrides).succeeded();
-    folder.whole_run(1, &overrides);
-    let [resumed, whole] = ["result", "whole"].map(|out| folder.summary(out));
-    assert_eq!([&resumed["resumed_at"], &resumed["nodes"]], [4044, 2295]);
-    assert!(number(&whole["nodes"]) > 2295.0);
-    // What the version that saved it gives without a stop.
-    assert_near(number(&resumed["focus"]["pressure"]), 546.2515, 1e-4);
 }
